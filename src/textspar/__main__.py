@@ -1,0 +1,3 @@
+from textspar.cli import main
+
+main()

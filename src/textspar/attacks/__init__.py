@@ -1,0 +1,1 @@
+"""Attacks: candidates + constraints + a search."""

@@ -1,0 +1,110 @@
+"""Whether a changed text still says what the original did. The check knows nothing of the model under attack."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cache
+
+import regex
+
+from textspar.attacks.base import Local, TextConstraint
+from textspar.engine.helpers import Helpers
+from textspar.engine.scheduler import Steps, run_one
+from textspar.lexicon import wordnet
+from textspar.lexicon.words import FUNCTION_WORDS, is_negation, is_number
+from textspar.text import Text
+
+NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+MIN_ENTAILMENT = 0.7
+_CONTEXT = 10  # words on each side of a change, within its sentence
+_BOUNDARY = regex.compile(r"[.!?:\n>]")
+
+
+def _opens_sentence(text: Text, position: int) -> bool:
+    return position == 0 or bool(_BOUNDARY.search(text.source, text.spans[position - 1][1], text.spans[position][0]))
+
+
+def _is_name(text: Text, position: int) -> bool:
+    """Capitalised, and either inside a sentence or no ordinary word. Lower-cased text hides its names."""
+    word = text.words[position]
+    ordinary = bool(wordnet.lemmas(word)) and (word.isupper() and len(word) > 3 or _opens_sentence(text, position))
+    return word[:1].isupper() and not ordinary and word.lower() not in FUNCTION_WORDS
+
+
+def _breaks_rule(text: Text, positions: range, added: list[str]) -> bool:
+    removed = [text.words[position] for position in positions]
+    return (
+        sum(map(is_negation, removed)) != sum(map(is_negation, added))
+        or Counter(word.lower() for word in removed if is_number(word)) != Counter(word.lower() for word in added if is_number(word))
+        or any(_is_name(text, position) and text.words[position] not in added for position in positions)
+        or any(wordnet.are_antonyms(old, new) for old in removed for new in added)
+    )
+
+
+def _passage(text: Text, start: int, end: int) -> tuple[int, int]:
+    """Word positions from `start` to `end`, widened by their context."""
+    first, last = start, end
+    while first > max(0, start - _CONTEXT) and not (first < len(text) and _opens_sentence(text, first)):
+        first -= 1
+    while last < min(len(text), end + _CONTEXT) and not _opens_sentence(text, last):
+        last += 1
+    return first, last
+
+
+def _source(text: Text, first: int, last: int) -> str:
+    return text.source[text.spans[first][0] : text.spans[last - 1][1]] if first < last else ""
+
+
+def changes(old: Text, new: Text) -> list[tuple[int, int, int, int]]:
+    matcher = SequenceMatcher(None, *([word.lower() for word in text.words] for text in (old, new)), autojunk=False)
+    return [(a, b, c, d) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
+
+
+def passages(old: Text, new: Text, hunks: list[tuple[int, int, int, int]]) -> Iterator[tuple[str, str]]:
+    """Each changed passage, before and after. Changes within one another's context share a passage."""
+    hunks = list(hunks)
+    while hunks:
+        start, end, new_start, new_end = hunks.pop(0)
+        while hunks and hunks[0][0] < _passage(old, start, end)[1]:
+            _, end, _, new_end = hunks.pop(0)
+        first, last = _passage(old, start, end)
+        yield _source(old, first, last), _source(new, max(0, new_start - (start - first)), min(len(new), new_end + last - end))
+
+
+def check(helpers: Helpers, original: str, changed: str, model: str = NLI_MODEL) -> Steps[bool]:
+    old, new = Text(original), Text(changed)
+    hunks = changes(old, new)
+    if any(_breaks_rule(old, range(a, b), new.words[c:d]) for a, b, c, d in hunks):
+        return False
+    for before, after in passages(old, new, hunks):
+        ((entailment, _),) = yield from helpers.ask("Entailment", model, [(before, after)])
+        if entailment < MIN_ENTAILMENT:
+            return False
+    return True
+
+
+@dataclass(frozen=True)
+class KeepsFacts(Local):
+    """The rules of the validity check, for one word: no antonym, and no change to a negation, number or name."""
+
+    def __call__(self, text: Text, position: int, word: str) -> bool:
+        return not _breaks_rule(text, range(position, position + 1), [word])
+
+
+@dataclass(frozen=True)
+class Valid(TextConstraint):
+    model: str = NLI_MODEL
+
+    def holds(self, helpers: Helpers, text: Text) -> Steps[bool]:
+        return check(helpers, text.source, text.render(), self.model)
+
+
+@cache
+def _own_helpers() -> Helpers:
+    return Helpers()
+
+
+def is_valid(original: str, changed: str) -> bool:
+    """True if no antonym came in, no negation, number or name changed, and an NLI model sees the same meaning."""
+    return run_one(check(_own_helpers(), original, changed))

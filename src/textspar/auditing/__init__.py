@@ -1,0 +1,1 @@
+"""Audits: running attacks over data, checking the evaluation itself, and keeping the results."""

@@ -1,0 +1,145 @@
+"""An audit's settings, and from them the model, the rows and the attacker."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import regex
+
+from textspar import loading
+from textspar.attacks.base import Attack
+from textspar.attacks.outcome import Attacker, Result
+from textspar.attacks.trial import Surroundings
+from textspar.data import labels
+from textspar.data.examples import Data, DataOptions
+from textspar.data.tables import squeeze
+from textspar.engine import scheduler
+from textspar.engine.goal import Goal
+from textspar.engine.helpers import Helpers
+from textspar.engine.victim import Victim
+from textspar.errors import ModelError, TextsparError
+from textspar.loading import ModelOptions
+from textspar.seeding import rng_for
+from textspar.specs import require, unknown
+from textspar.text import Input, fields_of, graphemes
+
+
+T = TypeVar("T", bound=tuple[Any, ...])
+
+
+class Options(DataOptions, ModelOptions, total=False):
+    """How to read the data and the model."""
+
+    label_map: labels.LabelMap
+
+
+def split_options(options: Options) -> tuple[DataOptions, ModelOptions]:
+    for key in options.keys() - Options.__annotations__.keys():
+        raise unknown("option", key, Options.__annotations__)
+    given: dict[str, Any] = dict(options)
+    data: Any = {key: value for key, value in given.items() if key in DataOptions.__annotations__}
+    model: Any = {key: value for key, value in given.items() if key in ModelOptions.__annotations__}
+    return data, model
+
+
+class Row(NamedTuple):
+    number: int
+    input: Input
+    label: int
+
+
+def sample(examples: Sequence[T], n: int | str | None, first: bool, seed: int) -> list[T]:
+    require(n in (None, "all") or (isinstance(n, int) and n >= 1), f"-n takes a number of 1 or more, or 'all', not {n!r}.")
+    if not isinstance(n, int) or n >= len(examples):
+        return list(examples)
+    return list(examples[:n]) if first else sorted(rng_for(seed, "sample").sample(examples, n))
+
+
+def field_index(data: Data, edit: str | None) -> int:
+    names = [squeeze(name) for name in data.fields]
+    if edit is not None and squeeze(edit) not in names:
+        raise unknown("column for --edit", edit, data.fields)
+    return len(names) - 1 if edit is None else names.index(squeeze(edit))
+
+
+def alphabet(inputs: Sequence[Input]) -> str:
+    symbols = {symbol for value in inputs for text in fields_of(value) for symbol in graphemes(text)}
+    return "".join(sorted(symbol for symbol in symbols if len(symbol) == 1 and symbol.isprintable()))
+
+
+@dataclass
+class Setup:
+    """Enough to make the same attacker in another process."""
+
+    model: Any
+    options: ModelOptions
+    probes: list[Input]
+    seed: int = 0
+    queries: int | None = None
+    target: str | None = None
+    only_label: str | None = None
+    threshold: float | None = None
+    protect: Sequence[str] = ()
+    validate: bool = False
+    field: int = -1
+    alphabet: str = ""
+    in_flight: int = scheduler.IN_FLIGHT
+
+    def __post_init__(self) -> None:
+        require(self.queries is None or self.queries >= 1, f"--queries must be 1 or more, not {self.queries}.")
+        require(self.threshold is None or 0 < self.threshold < 1, f"--threshold must be between 0 and 1, not {self.threshold}.")
+        self.protect = [self.protect] if isinstance(self.protect, str) else list(self.protect)
+        try:
+            self.patterns = [regex.compile(pattern) for pattern in self.protect]
+        except regex.error as error:
+            raise TextsparError(f"--protect '{error.pattern}' is not a regular expression: {error.msg}.") from error
+
+    def attacker(self) -> Attacker:
+        model = loading.load(self.model, **self.options)
+        victim = Victim(model)
+        victim.examine(self.probes)
+        if self.threshold is not None:
+            require(bool(self.only_label) or len(model.labels) == 2, "With more than two classes, --threshold needs --only-label.")
+            index = labels.find(self.only_label, model.labels, "--only-label") if self.only_label else 1
+            victim.decide_at(index, self.threshold)
+        bare = model.bare()
+        stand_in = bare and Victim(bare, victim.threshold)
+        if stand_in:
+            stand_in.examine(self.probes)
+        helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")
+        target = None if self.target is None else labels.find(self.target, model.labels, "--target")
+        surroundings = Surroundings(helpers, self.patterns, self.alphabet)
+        return Attacker(victim, surroundings, self.seed, self.queries, target, self.field, self.validate, stand_in)
+
+    def results(self, attacker: Attacker, attack: Attack, rows: Sequence[Row]) -> Iterator[Result]:
+        return scheduler.run((attacker(attack, *row) for row in rows), self.in_flight)
+
+
+def decisions(victim: Victim, seed: int, rows: Sequence[tuple[int, Input]]) -> list[int | None]:
+    """The model's class for each numbered input, by the rule that judges attacks; None where it fails."""
+
+    def decide(index: int) -> scheduler.Steps[tuple[int, int | None]]:
+        number, value = rows[index]
+        try:
+            return index, int((yield from Goal(victim, 0, None, None, rng_for(seed, number)).verdict(value)).argmax())
+        except ModelError:
+            return index, None
+
+    return [decision for _, decision in sorted(scheduler.run(map(decide, range(len(rows)))))]
+
+
+def resources(part: Any) -> dict[str, str]:
+    """The helper models and word lists that an attack's parts name."""
+    found: dict[str, str] = {}
+    if isinstance(part, tuple | list):
+        for each in part:
+            found |= resources(each)
+    elif dataclasses.is_dataclass(part):
+        for name, value in vars(part).items():
+            if name in ("model", "vectors"):
+                found[type(part).__name__] = value or "the default table"
+            found |= resources(value)
+        if type(part).__name__ == "WordNetSynonyms":
+            found["WordNetSynonyms"] = "WordNet 3.0"
+    return found

@@ -1,0 +1,1 @@
+"""Defenses: a training hook, an inference layer, or both."""

@@ -1,0 +1,108 @@
+"""The model folder: a standard one, plus textspar.json and a model card. Nothing in it is a pickle."""
+
+import json
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from textspar import files
+from textspar.defenses.layers import Hardened, Layer
+from textspar.errors import TextsparError, first_line
+from textspar.models.classifier import Classifier
+from textspar.models.network import Network, Transformer
+from textspar.models.word_networks import KINDS, WordNetwork
+from textspar.specs import require
+
+FORMAT = 1
+DESCRIPTION, TRAINING_ROWS = "textspar.json", "training-rows.txt"
+
+
+def describe(name: str) -> dict[str, Any]:
+    """The folder's textspar.json; empty for any other model."""
+    path = Path(name) / DESCRIPTION
+    if not path.is_file():
+        return {}
+    try:
+        description = json.loads(path.read_bytes())
+        newer = description["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise TextsparError(f"{path} is damaged: {error!r}") from error
+    require(not newer, f"{name} has format {description['format']}, from a newer textspar; this one reads up to {FORMAT}. Upgrade to open it.")
+    return description
+
+
+def open_network(name: str, max_length: int | None = None, trust_remote_code: bool = False) -> tuple[Network, dict[str, Any]]:
+    description = describe(name)
+    if description.get("kind") not in KINDS:
+        network = Transformer.load(name, None, max_length, trust_remote_code)
+        network.labels = description.get("labels", network.labels)  # a model with one logit has no place for two names
+        return network, description
+    try:
+        return WordNetwork.load(Path(name)), description
+    except Exception as error:
+        raise TextsparError(f"Cannot load the model folder '{name}': {first_line(error)}") from error
+
+
+def saved_layers(name: str, description: dict[str, Any]) -> list[Layer]:
+    from textspar.defenses.registry import LAYERS
+
+    layers = []
+    for entry in description.get("layers", ()):
+        kind = entry.get("kind")
+        require(kind in LAYERS, f"{name} has the layer '{kind}', which this textspar does not know. Upgrade: without it the model would predict differently.")
+        try:
+            layers.append(LAYERS[kind](**{key: value for key, value in entry.items() if key != "kind"}))
+        except TypeError as error:
+            raise TextsparError(f"The layer '{kind}' of {name} has settings that this textspar does not know: {error}") from error
+    return layers
+
+
+def training_keys(name: str) -> frozenset[str]:
+    path = Path(name) / TRAINING_ROWS
+    return frozenset(path.read_text().split()) if path.is_file() else frozenset()
+
+
+def with_layers(inner: Classifier, name: str, description: dict[str, Any]) -> Classifier:
+    return Hardened(inner, saved_layers(name, description), training_keys(name)) if description else inner
+
+
+def _card(description: dict[str, Any], layers: Sequence[Layer]) -> str:
+    lines = [
+        "---\npipeline_tag: text-classification\ntags: [textspar]\n---\n\n# A text classifier hardened with textspar\n",
+        f"- Built on: `{description['base']}`",
+        f"- Classes: {', '.join(f'`{json.dumps(label)}`' for label in description['labels'])}",
+        f"- Defenses: {', '.join(f'`{name}`' for name in description['defenses']) or 'none'}",
+        *(f"- Validation {name.replace('_', ' ')}: {value:.4f}" for name, value in description["metrics"].items() if value is not None),
+        '\n```python\nimport textspar\n\nmodel = textspar.load("path/to/this/folder")\nmodel.predict(["some text"])\n```\n',
+    ]
+    if layers:
+        lines.append(
+            f"**Load it with textspar.** Its inference layers ({', '.join(layer.kind for layer in layers)}) are in "
+            f"`{DESCRIPTION}`. Plain `transformers` loads a transformer's weights without them, and so predicts differently.\n"
+        )
+    return "\n".join([*lines, "Nothing here measures robustness. For that, run `textspar audit` on rows that it was not trained on.\n"])
+
+
+def save(out: Path, draft: Path, network: Network, layers: Sequence[Layer], keys: Iterable[str], about: dict[str, Any]) -> None:
+    """Write into `draft`, and only then put it in the place of `out`."""
+    description = {"format": FORMAT, "kind": network.kind, "labels": network.labels, **about}
+    description["layers"] = [{"kind": layer.kind, **asdict(layer)} for layer in layers]
+    old = draft.with_name("replaced")
+    try:
+        for leftover in (draft, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        draft.mkdir()
+        network.save(draft)
+        (draft / TRAINING_ROWS).write_text("".join(f"{key}\n" for key in sorted(set(keys))))
+        (draft / "README.md").write_text(_card(description, layers), encoding="utf-8")
+        (draft / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n")
+        if out.exists():
+            out.rename(old)
+        draft.rename(out)
+    except Exception as error:  # safetensors and tokenizers raise their own errors for a full disk
+        if old.exists() and not out.exists():
+            old.rename(out)
+        shutil.rmtree(draft, ignore_errors=True)
+        raise files.cannot_write(out, error if isinstance(error, OSError) else OSError(first_line(error))) from error

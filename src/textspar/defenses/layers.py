@@ -1,0 +1,131 @@
+"""Inference layers, and a classifier behind them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any, ClassVar
+
+import numpy as np
+
+from textspar.models.classifier import Classifier, Gradient, GradientQuery, Seeds
+from textspar.seeding import digest
+from textspar.text import Input, fields_of
+
+
+@dataclass
+class Layer:
+    """Part of a saved model. Its fields are plain JSON, and are what textspar.json stores."""
+
+    kind: ClassVar[str]
+
+    @property
+    def random(self) -> bool:
+        return False
+
+    def rewrite(self, text: str, rng: Random) -> str:
+        return text
+
+
+@dataclass
+class TokenLayer(Layer):
+    """Works on token ids, after every text layer."""
+
+    def retoken(self, row: Any, tokens: Any, rng: Random) -> Any:
+        raise NotImplementedError
+
+
+@dataclass
+class VotingLayer(Layer):
+    """Makes random copies of a text, on which the model votes."""
+
+    draws: int
+
+    @property
+    def random(self) -> bool:
+        return True
+
+    def combine(self, scores: np.ndarray) -> np.ndarray:
+        """From [texts, draws, classes] to the logarithm of each class's share of the votes."""
+        return np.log((scores.argmax(2)[..., None] == np.arange(scores.shape[2])).mean(1).clip(1e-12))
+
+
+def rewritten(value: Input, layers: Sequence[Layer], rng: Random) -> Input:
+    texts = fields_of(value)
+    for layer in layers:
+        texts = tuple(layer.rewrite(text, rng) for text in texts)
+    return texts[0] if isinstance(value, str) else texts
+
+
+def training_key(value: Input) -> str:
+    """Knows a text again whatever its case, spacing and punctuation, without storing it."""
+    return digest(["".join(filter(str.isalnum, text.casefold())) or text for text in fields_of(value)])[:12]
+
+
+class Hardened(Classifier):
+    def __init__(self, inner: Any, layers: Sequence[Layer], training_keys: frozenset[str] = frozenset()) -> None:
+        super().__init__(inner.labels, inner.name)
+        self.inner, self.layers, self.training_keys = inner, list(layers), training_keys
+        self.usage, self.notes, self.has_gradient = inner.usage, inner.notes, inner.has_gradient
+        self.costly = inner.costly
+        self.voter = next((layer for layer in layers if isinstance(layer, VotingLayer)), None)
+        self.token_layers = [layer for layer in layers if isinstance(layer, TokenLayer)]
+        self.random, self.votes = any(layer.random for layer in layers) or inner.random, self.voter is not None
+        self._rng = Random(0)
+
+    def draw(self, inputs: Sequence[Input], seeds: Seeds, exact: bool) -> np.ndarray:
+        """The inner model's scores for one copy of each text."""
+        seeded = seeds is not None and any(layer.random for layer in self.layers)
+        rngs = [Random(seed) for seed in seeds or ()] if seeded else [self._rng] * len(inputs)
+        texts = [rewritten(value, self.layers, rng) for value, rng in zip(inputs, rngs, strict=True)]
+        if not self.token_layers:
+            scores = self.inner.scores(texts) if exact else self.inner.guide(texts)
+            self.labels = self.labels or self.inner.labels
+            return scores
+        tokens = self.inner.tokens
+
+        def encode(part: slice) -> list[Any]:
+            rows = tokens.exact(texts[part]) if exact else tokens.quick(texts[part])
+            for layer in self.token_layers:
+                rows = [layer.retoken(row, tokens, rng) for row, rng in zip(rows, rngs[part], strict=True)]
+            return rows
+
+        return self.inner.scores_of(encode(slice(None))) if exact else self.inner.guide_of(len(texts), encode)
+
+    def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
+        if self.voter is None:
+            return self.draw(inputs, seeds, exact=True)
+        draws, parts = self.voter.draws, []
+        seeds = seeds or [self._rng.getrandbits(48) for _ in inputs]
+        for at in range(0, len(inputs), 16):
+            copies = [value for value in inputs[at : at + 16] for _ in range(draws)]
+            scores = self.draw(copies, [seed + draw for seed in seeds[at : at + 16] for draw in range(draws)], exact=True)
+            parts.append(self.voter.combine(scores.reshape(-1, draws, scores.shape[1])))
+        return np.concatenate(parts)
+
+    def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
+        return self.draw(inputs, seeds, exact=False)
+
+    def gradients(self, queries: Sequence[GradientQuery]) -> list[Gradient]:
+        """The inner model's: a hint for searches, which verify every edit through the layers."""
+        return self.inner.gradients(queries)
+
+    def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
+        # A text layer can shorten the text, so that words beyond the window come into it.
+        span = self.inner.read_span(value, field)
+        rewrites = len(self.token_layers) < len(self.layers)
+        return (0, min(len(fields_of(value)[field]), span[1] * 3 // 2)) if span and rewrites else span
+
+    def bare(self) -> Classifier | None:
+        return self.inner if self.layers else None
+
+    def trained_on(self, inputs: Sequence[Input]) -> int:
+        return sum(training_key(value) in self.training_keys for value in inputs)
+
+    def fingerprint(self) -> str:
+        return digest(self.inner.fingerprint(), [(layer.kind, vars(layer)) for layer in self.layers])
+
+    def tolerance(self) -> float:
+        return self.inner.tolerance()
+
+    def backend(self) -> str:
+        return self.inner.backend()

@@ -1,0 +1,1 @@
+"""Runs many searches at once, and accounts for what they ask."""

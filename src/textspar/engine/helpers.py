@@ -1,0 +1,38 @@
+"""Helper models as services, each loaded when a search first needs it."""
+
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import Any
+
+from textspar.cache import Cache
+from textspar.engine.scheduler import Service, Steps, ask
+
+
+class Helpers:
+    def __init__(self, device: str | None = None, fast: bool = True) -> None:
+        self.device, self.fast = device, fast
+        self.seconds = 0.0  # spent computing, not loading
+        self._services: dict[tuple[str, str], Service] = {}
+
+    def ask(self, kind: str, name: str, items: Sequence[Any]) -> Steps[Sequence[Any]]:
+        """`kind` names a class in `textspar.models.helpers`, and `name` the model for it."""
+        if items and (kind, name) not in self._services:
+            from textspar.models import helpers, hub
+
+            model = getattr(helpers, kind)(name, hub.pick_device(self.device), self.fast)
+            self._services[kind, name] = Service(self._cached(model), waits_for=2000)
+        return (yield from ask(self._services[kind, name], items)) if items else []
+
+    def _cached(self, model: Callable[[list[Any]], Sequence[Any]]) -> Callable[[list[Any]], list[Any]]:
+        cache: Cache[Any, Any] = Cache(4096)
+
+        def serve(items: list[Any]) -> list[Any]:
+            start = perf_counter()
+            known = {item: cache.get(item) for item in items}
+            missing = [item for item, answer in known.items() if answer is None]
+            for item, answer in zip(missing, model(missing) if missing else (), strict=True):
+                known[item] = cache[item] = answer
+            self.seconds += perf_counter() - start
+            return [known[item] for item in items]
+
+        return serve

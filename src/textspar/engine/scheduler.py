@@ -1,0 +1,111 @@
+"""Searches are generators written for one example. The scheduler merges their requests into large batches."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from textspar.errors import ModelError
+
+T = TypeVar("T")
+IN_FLIGHT = 256
+_ROUND = 1 << 18  # characters served at a time, oldest search first, so that rows finish steadily
+
+
+@dataclass(eq=False)
+class Service:
+    serve: Callable[[list[Any]], Sequence[Any]]
+    order: int = 0  # lower goes first: helpers precede the victim, whose batches are then the largest
+    waits_for: int = 0  # characters to collect before it is worth running, while others have work
+
+
+class Ask(NamedTuple):
+    service: Service
+    items: Sequence[Any]
+    size: int  # roughly, in characters
+
+
+Steps = Generator[list[Ask], list[Sequence[Any]], T]
+
+
+def ask(service: Service, items: Sequence[Any], item_size: int = 100) -> Steps[Sequence[Any]]:
+    return (yield [Ask(service, items, len(items) * item_size)])[0] if items else []
+
+
+def gather(searches: Iterable[Steps[T]]) -> Steps[list[T]]:
+    """Run sub-searches in step, so that their requests share batches."""
+    running: list[tuple[int, Steps[T], Any]] = [(index, steps, None) for index, steps in enumerate(searches)]
+    results: dict[int, T] = {}
+    while running:
+        waiting = []
+        for index, steps, answers in running:
+            try:
+                waiting.append((index, steps, steps.send(answers)))
+            except StopIteration as end:
+                results[index] = end.value
+        replies = iter((yield [each for _, _, asks in waiting for each in asks]) if waiting else ())
+        running = [(index, steps, list(islice(replies, len(asks)))) for index, steps, asks in waiting]
+    return [results[index] for index in range(len(results))]
+
+
+@dataclass(eq=False)
+class _Task(Generic[T]):
+    steps: Steps[T]
+    asks: dict[int, Ask] = field(default_factory=dict)  # still open
+    answers: Any = None
+    error: ModelError | None = None
+
+
+def _serve(service: Service, takers: list[tuple[_Task[T], int]]) -> None:
+    """If the model fails, halve the requests until the searches that it fails on stand alone."""
+    try:
+        replies = iter(service.serve(list(chain.from_iterable(task.asks[slot].items for task, slot in takers))))
+    except ModelError as error:
+        if all(task is takers[0][0] for task, _ in takers):
+            takers[0][0].error = error
+        else:
+            _serve(service, takers[: len(takers) // 2])
+            _serve(service, takers[len(takers) // 2 :])
+        return
+    for task, slot in takers:
+        task.answers[slot] = list(islice(replies, len(task.asks.pop(slot).items)))
+
+
+def _next_round(tasks: list[_Task[T]]) -> tuple[Service, list[tuple[_Task[T], int]]]:
+    sizes: dict[Service, int] = {}
+    takers: dict[Service, list[tuple[_Task[T], int]]] = {}
+    for task in tasks:
+        for slot, (service, _, size) in task.asks.items():
+            if sizes.setdefault(service, 0) < _ROUND:
+                sizes[service] += size
+                takers.setdefault(service, []).append((task, slot))
+    service = min(sizes, key=lambda service: (sizes[service] < service.waits_for, service.order))
+    return service, takers[service]
+
+
+def run(searches: Iterable[Steps[T]], in_flight: int = IN_FLIGHT) -> Iterator[T]:
+    """Yield each search's result as it ends. A finished slot is refilled at once."""
+    queue = iter(searches)
+    tasks: list[_Task[T]] = []
+    while True:
+        ready = [task for task in tasks if task.error or not task.asks]
+        waiting = sum(each.size for task in tasks for each in task.asks.values())
+        while ready or (len(tasks) < in_flight and waiting < 16 * _ROUND and (steps := next(queue, None))):
+            if not ready:
+                assert steps
+                tasks.append(_Task(steps))
+                waiting += _ROUND // 64
+            task = ready.pop(0) if ready else tasks[-1]
+            try:
+                asks = task.steps.throw(task.error) if task.error else task.steps.send(task.answers)
+                task.asks, task.answers, task.error = dict(enumerate(asks)), [None] * len(asks), None
+            except StopIteration as end:
+                tasks.remove(task)
+                yield end.value
+        if not tasks:
+            return
+        _serve(*_next_round(tasks))
+
+
+def run_one(steps: Steps[T]) -> T:
+    return next(run([steps]))

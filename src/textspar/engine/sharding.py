@@ -1,0 +1,70 @@
+"""Spreads work over Ray actors. A killed actor is restarted, and the share that it was on is run again."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from textspar.errors import TextsparError, first_line, import_extra
+
+Map = Callable[[Sequence[Any]], Iterator[Any]]
+
+
+class _Worker:
+    def __init__(self, start: Callable[[], Callable[[Any], Any]], folder: str) -> None:
+        if os.path.isdir(folder):
+            os.chdir(folder)
+        self.start = start
+        self.work: Callable[[Any], Any] | None = None
+
+    def run(self, share: Any) -> Any:
+        try:
+            self.work = self.work or self.start()
+            return self.work(share)
+        except TextsparError as error:
+            return TextsparError(str(error))
+
+
+@contextmanager
+def actors(start: Callable[[], Callable[[Any], Any]], address: str) -> Iterator[Map]:
+    """One actor for each GPU, or without GPUs for each four cores (at least two). `start` makes an actor's function."""
+    ray = import_extra("ray", "ray")
+    ours = not ray.is_initialized()
+    if ours:
+        try:
+            ray.init(address, logging_level="ERROR", log_to_driver=False, **({"include_dashboard": False} if address == "local" else {}))
+        except (ConnectionError, ValueError) as error:
+            raise TextsparError(f"Cannot reach a Ray cluster at '{address}': {first_line(error)}") from error
+    for name in [name for name in sys.modules if name.startswith("_textspar_user_")]:
+        ray.cloudpickle.register_pickle_by_value(sys.modules[name])
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    gpus = sum(int(node.get("GPU", 0)) for node in nodes)
+    cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1 and (node.get("GPU") or not gpus)] or [1]
+    each = max(1, min(4, min(cores) // 2, sum(cores) // max(gpus, 1)))
+    kind = ray.remote(num_cpus=each, num_gpus=min(gpus, 1), max_restarts=-1, max_task_retries=3)(_Worker)
+    workers = [kind.remote(start, os.getcwd()) for _ in range(gpus or sum(count // each for count in cores))]
+
+    def spread(shares: Sequence[Any]) -> Iterator[Any]:
+        queue = iter(shares)
+        running = {worker.run.remote(share): worker for worker, share in zip(workers, queue, strict=False)}
+        while running:
+            (done,), _ = ray.wait(list(running))
+            worker = running.pop(done)
+            running |= {worker.run.remote(share): worker for share in islice(queue, 1)}
+            try:
+                result = ray.get(done)
+            except ray.exceptions.RayError as error:
+                raise TextsparError(f"A Ray worker keeps failing: {str(error).strip().splitlines()[-1]}") from error
+            if isinstance(result, TextsparError):
+                raise result
+            yield result
+
+    try:
+        yield spread
+    finally:
+        for worker in workers:
+            ray.kill(worker)
+        if ours:
+            ray.shutdown()

@@ -1,0 +1,1 @@
+"""What textspar knows about English words and about characters."""

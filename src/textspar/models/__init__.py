@@ -1,0 +1,1 @@
+"""Classifiers and helper models."""

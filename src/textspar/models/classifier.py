@@ -1,0 +1,93 @@
+"""What the rest of textspar needs from a model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from textspar.errors import TextsparError
+from textspar.text import Input
+
+Seeds = Sequence[int] | None
+
+
+class GradientQuery(NamedTuple):
+    """Asks how the gap between two classes depends on some words of a text."""
+
+    input: Input
+    field: int
+    rising: int
+    falling: int
+    spans: Sequence[tuple[int, int]]
+    options: Sequence[Sequence[str]]  # replacements for each span
+
+
+class Gradient(NamedTuple):
+    sizes: list[float]  # for each span, the L1 norm of its mean gradient
+    gains: list[np.ndarray]  # for each span, the first-order gain of each replacement
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    powers = np.exp(scores - scores.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+class Classifier:
+    """A text classifier. `textspar.load` makes one from any supported kind of model."""
+
+    labels: list[str]
+    random: bool | None = False  # whether it draws at prediction time; None where only asking twice can tell
+    votes = False  # its decision already combines many draws
+    has_gradient = False
+    costly = False  # a pass takes far longer than the scheduling around it
+
+    def __init__(self, labels: Sequence[str], name: str) -> None:
+        self.labels, self.name = list(labels), name
+        self.usage: Counter[str] = Counter()
+        self.notes: list[str] = []
+
+    def predict_proba(self, texts: Sequence[Input]) -> np.ndarray:
+        """One row of class probabilities for each text, in the order of `labels`."""
+        if isinstance(texts, str):
+            raise TextsparError("Pass a list of texts, not one string.")
+        inputs = [text if isinstance(text, str) else tuple(text) for text in texts]
+        parts = [softmax(self.scores(inputs[start : start + 1024])) for start in range(0, len(inputs), 1024)]
+        return np.concatenate(parts) if parts else np.empty((0, len(self.labels)))
+
+    def predict(self, texts: Sequence[Input]) -> list[str]:
+        return [self.labels[row.argmax()] for row in self.predict_proba(texts)]
+
+    def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
+        """Logits or log-probabilities at full precision. Their largest is the model's decision."""
+        raise NotImplementedError
+
+    def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
+        """Scores good enough to steer a search: fast arithmetic, and one draw where the model votes."""
+        return self.scores(inputs, seeds)
+
+    def tolerance(self) -> float:
+        """How far a margin from `guide` may be from the true one."""
+        return 0.0
+
+    def gradients(self, queries: Sequence[GradientQuery]) -> list[Gradient]:
+        raise NotImplementedError
+
+    def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
+        """The characters of the field that the model reads, or None when it reads everything."""
+        return None
+
+    def bare(self) -> "Classifier | None":
+        """The model without its inference layers, if it has any."""
+        return None
+
+    def trained_on(self, inputs: Sequence[Input]) -> int:
+        """How many of these are known to have been training rows."""
+        return 0
+
+    def fingerprint(self) -> str:
+        """Changes when the model does, as far as that can be seen from outside."""
+        return self.name
+
+    def backend(self) -> str:
+        return "exact"

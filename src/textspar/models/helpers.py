@@ -1,0 +1,154 @@
+"""The models that help an attack: a sentence encoder, a masked LM and a causal LM. Each is loaded on first use."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from textspar.models import backends, hub
+from textspar.models.network import Transformer, window_of
+from textspar.models.neural import NeuralClassifier
+from textspar.models.tokens import Encoded, Tokens
+from textspar.specs import require
+
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Helper:
+    auto_class = "AutoModel"
+
+    def __init__(self, name: str, device: torch.device, fast: bool) -> None:
+        self.name = name
+        self.model = hub.pretrained(self.auto_class, name, dtype=torch.float32).to(device).eval()
+        self.tokenizer = hub.pretrained("AutoTokenizer", name)
+        self.tokens = Tokens(self.tokenizer, window_of(self.model, self.tokenizer, 512))
+        self.states = backends.exact_states(self.model.base_model, self.tokens)
+        if fast:
+            self.states, _ = backends.fastest(self.model, self.tokens, self.states)
+
+    def ids(self, text: str) -> tuple[int, ...]:
+        """Token ids in which a marker such as [MASK] in the user's text is plain text."""
+        for marker in self.tokenizer.all_special_tokens if "[" in text or "<" in text else ():
+            text = text.replace(marker, f"{marker[0]} {marker[1:]}")
+        return self.tokens.body(text)
+
+    def __call__(self, items: Sequence[Any]) -> Sequence[Any]:
+        raise NotImplementedError
+
+
+class SentenceEncoder(Helper):
+    """Unit vectors from a sentence-transformers model with mean or class-token pooling."""
+
+    def __init__(self, name: str, device: torch.device, fast: bool) -> None:
+        from transformers.utils import cached_file
+
+        super().__init__(name, device, fast)
+        self.first_only = False
+        if name != DEFAULT_ENCODER:
+            pooling = cached_file(name, "1_Pooling/config.json", _raise_exceptions_for_missing_entries=False)
+            self.first_only = bool(pooling and json.loads(Path(pooling).read_text()).get("pooling_mode_cls_token"))
+
+    def __call__(self, items: Sequence[str]) -> list[np.ndarray]:
+        vectors: list[np.ndarray] = []
+        rows = [self.tokens.wrap(self.ids(text)) for text in items]
+        step = max(1, 32768 // max(len(row.ids) for row in rows))
+        order = sorted(range(len(rows)), key=lambda index: len(rows[index].ids))
+        for start in range(0, len(rows), step):
+            part = [rows[index] for index in order[start : start + step]]
+            at = [range(1 if self.first_only else len(row.ids)) for row in part]
+            sums = np.stack([each.sum(0) for each in np.split(self.states(part, at).cpu().numpy(), np.cumsum([len(a) for a in at])[:-1])])
+            vectors.extend(sums / np.linalg.norm(sums, axis=1, keepdims=True))
+        return [vectors[index] for index in np.argsort(order)]
+
+
+class Gap(NamedTuple):
+    """A word in its context."""
+
+    before: str
+    word: str
+    after: str
+    masked: bool  # one mask token stands for the word; otherwise the word stays, in all its pieces
+    count: int  # predictions wanted for each piece
+
+
+class MaskedLM(Helper):
+    auto_class = "AutoModelForMaskedLM"
+    MOST_PIECES = 6
+
+    def __init__(self, name: str, device: torch.device, fast: bool) -> None:
+        super().__init__(name, device, fast)
+        model = self.model
+        head = getattr(model, "cls", None) or getattr(model, "lm_head", None)
+        if model.config.model_type == "distilbert":
+            head = torch.nn.Sequential(model.vocab_transform, model.activation, model.vocab_layer_norm, model.vocab_projector)
+        require(head is not None, f"'{name}' is not a masked LM of the BERT, DistilBERT or RoBERTa kind.")
+        self.head: Any = head
+        self.special = set(self.tokenizer.all_special_ids)
+
+    def __call__(self, items: Sequence[Gap]) -> list[list[list[str]]]:
+        """For each piece of each gap, the likeliest tokens. One that continues a word starts with ##."""
+        rows, at = [], []
+        room = self.tokens.window - len(self.tokens.prefix) - len(self.tokens.suffix)
+        for gap in items:
+            before, after = self.ids(gap.before.rstrip(" ")), self.ids(gap.after)
+            word = (self.tokenizer.mask_token_id,) if gap.masked else self.ids(" " * gap.before.endswith(" ") + gap.word)
+            before = before[max(0, len(before) + len(word) + min(len(after), room // 2) - room) :]
+            rows.append(self.tokens.wrap(before + word + after))
+            first = len(self.tokens.prefix) + len(before)
+            at.append(range(first, first + len(word)) if len(word) <= min(self.MOST_PIECES, room // 2) else range(0))
+        asked = [index for index, positions in enumerate(at) if positions]
+        if not asked:
+            return [[] for _ in items]
+        states = self.states([rows[i] for i in asked], [at[i] for i in asked])
+        count = min(max(gap.count for gap in items), self.model.config.vocab_size)
+        with torch.inference_mode():
+            tops = iter(torch.cat([self.head(part).topk(count).indices for part in states.split(256)]).tolist())
+        return [[self._names(next(tops)[: gap.count]) for _ in positions] for gap, positions in zip(items, at, strict=True)]
+
+    def _names(self, ids: list[int]) -> list[str]:
+        names = filter(None, self.tokenizer.convert_ids_to_tokens([i for i in ids if i not in self.special]))
+        if self.model.config.model_type in ("bert", "distilbert"):
+            return list(names)
+        return [name[1:] if name[0] in "Ġ▁" else "##" + name for name in names]
+
+
+class CausalLM(Helper):
+    auto_class = "AutoModelForCausalLM"
+
+    def __call__(self, items: Sequence[tuple[str, str]]) -> list[float]:
+        """The log-probability of each word after its context."""
+        rows, at, wanted = [], [], []
+        for context, word in items:
+            start = (self.tokenizer.bos_token_id or 0, *self.ids(" " + context if context else "")[-32:])
+            pieces = self.ids(" " + word)[:8] or (0,)
+            rows.append(Encoded(start + pieces[:-1]))
+            at.append(range(len(start) - 1, len(start) - 1 + len(pieces)))
+            wanted.append(pieces)
+        # Candidates for one gap share their context, and so the distribution of their first piece.
+        place: dict[tuple[int, ...], int] = {}
+        slots = [place.setdefault(row.ids[: i + 1], len(place)) for row, positions in zip(rows, at, strict=True) for i in positions]
+        states = self.states([Encoded(ids) for ids in place], [(len(ids) - 1,) for ids in place])
+        head = self.model.get_output_embeddings()
+        with torch.inference_mode():
+            totals = torch.cat([head(part).logsumexp(1) for part in states.split(256)])
+            ids = [piece for pieces in wanted for piece in pieces]
+            logits = (states[slots] * head.weight[ids]).sum(1) + (0 if head.bias is None else head.bias[ids])
+            each = iter((logits - totals[slots]).tolist())
+        return [sum(next(each) for _ in pieces) for pieces in wanted]
+
+
+class Entailment:
+    """For pairs of texts, the probabilities of (entailment, contradiction)."""
+
+    def __init__(self, name: str, device: torch.device, fast: bool) -> None:
+        self.model = NeuralClassifier(Transformer.load(name).to(device), name, fast)
+        self.model.reads_pairs = True
+        names = [label.lower() for label in self.model.labels]
+        self.columns = [names.index("entailment"), names.index("contradiction")]
+
+    def __call__(self, items: Sequence[tuple[str, str]]) -> list[np.ndarray]:
+        return list(torch.from_numpy(self.model.guide(items)).softmax(1).numpy()[:, self.columns])

@@ -1,0 +1,68 @@
+"""Loading from the Hugging Face hub or a folder, quietly and with errors that name the model."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from textspar.errors import TextsparError, first_line
+from textspar.seeding import digest
+
+
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def pretrained(kind: str, name: str, trust_remote_code: bool = False, **options: Any) -> Any:
+    """`transformers.<kind>.from_pretrained`. A cached copy is used without asking the network."""
+    import transformers
+
+    def load(local: bool) -> Any:
+        return getattr(transformers, kind).from_pretrained(
+            name, trust_remote_code=trust_remote_code, local_files_only=local, **options
+        )
+
+    try:
+        with quiet():
+            # A tokenizer whose files are not cached can load as an empty one, so its size is checked.
+            with contextlib.suppress(OSError, ValueError):
+                loaded = load(True)
+                if kind != "AutoTokenizer" or len(loaded) > len(loaded.all_special_ids):
+                    return loaded
+            return load(False)
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise TextsparError(f"'{name}' runs code of its own. If you trust it, pass --trust-remote-code.") from error
+        cause = "Cannot load the model folder" if Path(name).is_dir() else "No folder, cached copy or download has the model"
+        raise TextsparError(f"{cause} '{name}': {first_line(error)}") from error
+
+
+def pick_device(name: str | None) -> torch.device:
+    if name in (None, "auto"):
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise TextsparError(f"Cannot use the device '{name}': {first_line(error)}") from error
+
+
+def weights_digest(module: torch.nn.Module) -> str:
+    """Changes when any weight does. Exact integer sums are far quicker than a hash of the bytes."""
+    sums = []
+    for name, weight in module.named_parameters():
+        bits = weight.detach().flatten().view(torch.int16).cpu().numpy()
+        sums.append((name, tuple(weight.shape), int(bits.sum(dtype="int64")), bits[:: len(bits) // 16 + 1].tolist()))
+    return digest(sums)

@@ -1,0 +1,134 @@
+"""An ONNX Runtime graph with 8-bit arithmetic, written straight from a `Stack`.
+
+Three choices keep its error near that of half precision:
+- Each token has its own activation scale, so a result does not depend on the rest of the batch.
+- The few channels with huge activations are evened out against the weights first (as in SmoothQuant).
+- Weights use 7 bits, since the 16-bit sums of processors without VNNI overflow on 8.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from textspar.models import stack as stacks
+from textspar.models.stack import Affine, Stack
+from textspar.models.tokens import Batch
+
+VERSION = 1  # part of the cache key
+_CONTRIB = {"MatMulIntegerToFloat", "MultiHeadAttention", "BiasGelu", "FastGelu"}
+
+
+class _Graph:
+    def __init__(self, stack: Stack, sample: Batch) -> None:
+        self.stack = stack
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.seen: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+        def watch(weights: Affine, x: torch.Tensor) -> None:
+            x = x[torch.from_numpy(sample.mask).bool()]
+            self.seen[id(weights)] = x.abs().amax(0).numpy(), x.mean(0).numpy()
+
+        stacks.forward(stack, sample, None, watch)
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        from onnx import helper, numpy_helper
+
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                self.constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self.constants)}"))
+            names.append(value if isinstance(value, str) else self.constants[-1].name)
+        domain = "com.microsoft" if kind in _CONTRIB else ""
+        self.nodes.append(helper.make_node(kind, names, [f"v{len(self.nodes)}"], domain=domain, **attributes))
+        return self.nodes[-1].output[0]
+
+    def products(self, x: str, *layers: Affine, even: bool = True) -> list[tuple[str, np.ndarray]]:
+        """For linear layers that share an input: each one's product, and the bias still to add."""
+        peak, mean = self.seen[id(layers[0])]
+        smooth = np.ones_like(peak)
+        if even:
+            reach = np.max([layer.weight.abs().amax(0).numpy() for layer in layers], axis=0)
+            smooth = np.sqrt(peak.clip(1e-2) / reach.clip(1e-4))
+            x = self.op("Mul", x, 1 / smooth)
+        size = self.op("Add", self.op("ReduceMax", self.op("Abs", x), axes=[-1]), np.float32(1e-9))
+        step, zero = np.float32(1 / 127), np.uint8(128)
+        x = self.op("QuantizeLinear", self.op("Mul", x, self.op("Reciprocal", size)), step, zero)
+        results = []
+        for layer in layers:
+            weight = layer.weight.numpy().T * smooth[:, None]
+            scale = np.abs(weight).max(0).clip(1e-12) / 64
+            rounded = np.rint(weight / scale)
+            product = self.op("MatMulIntegerToFloat", x, np.ascontiguousarray(rounded, np.int8), step, scale, zero)
+            lost = (mean / smooth) @ (weight - rounded * scale)  # what rounding takes from a typical input
+            results.append((self.op("Mul", product, size), layer.bias.numpy() + lost))
+        return results
+
+    def linear(self, x: str, *layers: Affine, even: bool = True) -> list[str]:
+        return [self.op("Add", *pair) for pair in self.products(x, *layers, even=even)]
+
+    def norm(self, x: str, weights: Affine, apply: bool) -> str:
+        arrays = weights.weight.numpy(), weights.bias.numpy()
+        return self.op("LayerNormalization", x, *arrays, epsilon=self.stack.eps) if apply else x
+
+    def output(self) -> str:
+        stack, decoder = self.stack, self.stack.decoder
+        x = self.norm("x", stack.norm, not decoder)
+        for block in stack.blocks:
+            seen = self.norm(x, block.attention_norm, decoder)
+            last = block is stack.blocks[-1]
+            if last and not decoder:
+                x = self.op("GatherND", x, "at", batch_dims=1)
+                heads = self.linear(x, block.query) + self.linear(seen, block.key, block.value)
+            else:
+                heads = self.linear(seen, block.query, block.key, block.value)
+            attended = self.op("MultiHeadAttention", *heads, "", "mask", num_heads=stack.heads, unidirectional=int(decoder))
+            if last and decoder:
+                x, attended = (self.op("GatherND", value, "at", batch_dims=1) for value in (x, attended))
+            x = self.op("Add", x, *self.linear(attended, block.out, even=False))
+            x = self.norm(x, block.attention_norm, not decoder)
+            (up,) = self.products(self.norm(x, block.feed_norm, decoder), block.up)
+            wide = self.op("FastGelu" if decoder else "BiasGelu", *up)
+            x = self.norm(self.op("Add", x, *self.linear(wide, block.down, even=False)), block.feed_norm, not decoder)
+        return self.norm(x, stack.norm, decoder)
+
+
+def convert(stack: Stack, sample: Batch) -> bytes:
+    from onnx import TensorProto, helper
+
+    graph = _Graph(stack, sample)
+    output = helper.make_tensor_value_info(graph.output(), TensorProto.FLOAT, None)
+    inputs = [
+        helper.make_tensor_value_info("x", TensorProto.FLOAT, ["rows", "length", stack.words.shape[1]]),
+        helper.make_tensor_value_info("mask", TensorProto.INT32, ["rows", "length"]),
+        helper.make_tensor_value_info("at", TensorProto.INT64, ["rows", "picked", 1]),
+    ]
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    body = helper.make_graph(graph.nodes, "textspar", inputs, [output], graph.constants)
+    return helper.make_model(body, opset_imports=opsets, ir_version=9).SerializeToString()
+
+
+class Session:
+    """Runs on one thread. Several batches side by side beat one batch spread over the same cores."""
+
+    def __init__(self, stack: Stack, path: Path) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False
+        options.log_severity_level = 4
+        # The fusions of higher levels are slower here than the operators they replace.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        self.session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        self.words, self.positions = stack.words.numpy(), stack.positions.numpy()
+        self.types = None if stack.types is None else stack.types.numpy()
+
+    def __call__(self, batch: Batch, at: np.ndarray) -> torch.Tensor:
+        x = self.words[batch.ids] + self.positions[: batch.ids.shape[1]]
+        if self.types is not None:
+            x += self.types[batch.types]
+        feed = {"x": x, "mask": batch.mask.astype(np.int32), "at": at[..., None]}
+        return torch.from_numpy(self.session.run(None, feed)[0])

@@ -1,0 +1,48 @@
+"""Spreadsheet exports."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from textspar.attacks.outcome import Result
+from textspar.auditing.result import Audit
+from textspar.text import fields_of, visible
+
+_COLUMNS = ["original_text", "perturbed_text", "original_score", "perturbed_score", "original_output", "perturbed_output",
+            "ground_truth_output", "num_queries", "result_type"]  # fmt: skip
+_TYPES = {"fooled": "Successful", "misclassified": "Skipped", "error": "Error"}
+
+
+def inert(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running a text as a formula."""
+    if not isinstance(cell, str):
+        return cell
+    return "'" * (cell.lstrip()[:1] in ("=", "+", "-", "@") or cell[:1] == "\t") + visible(cell)
+
+
+def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """With a byte order mark, without which spreadsheets misread UTF-8."""
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows([list(map(inert, row)) for row in (header, *rows)])
+    return "\ufeff" + out.getvalue()
+
+
+def _marked(result: Result, side: str) -> str:
+    texts = list(fields_of(result.original))
+    for edit in reversed(result.edits):
+        text = texts[result.field]
+        texts[result.field] = f"{text[: edit['start']]}[[{edit['old'] if side == 'old' else edit['new']}]]{text[edit['end'] :]}"
+    return "<SPLIT>".join(texts).replace("\n", "<SPLIT>")
+
+
+def textattack_csv(audit: Audit) -> str:
+    """The columns of TextAttack's --log-to-csv. Scores are 1 - p(true class), and outputs are class numbers."""
+    number = {label: index for index, label in enumerate(audit.summary["labels"])}
+
+    def row(result: Result) -> list[object]:
+        after = result.clean_confidence if result.confidence is None else result.confidence
+        scores = ["" if chance is None else round(1 - chance, 4) for chance in (result.clean_confidence, after)]
+        outputs = [number.get(label, "") for label in (result.clean_predicted, result.predicted, result.label)]
+        return [_marked(result, "old"), _marked(result, "new"), *scores, *outputs, result.queries, _TYPES.get(result.status, "Failed")]
+
+    return to_csv(_COLUMNS, map(row, audit.results))

@@ -1,0 +1,126 @@
+"""A text under attack: its immutable original plus a map from word position to replacement."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import regex
+
+Input = str | tuple[str, ...]
+"""What a model reads: one text, or a pair."""
+
+# Whole graphemes that start with a letter or digit, joined by inner apostrophes, hyphens and the like.
+_RUN = r"(?:(?=[\p{L}\p{N}])\X)+"
+WORD = regex.compile(rf"{_RUN}(?:['’_*@-]+{_RUN})*")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:['_*@-]+[A-Za-z0-9]+)*")
+_GRAPHEME = regex.compile(r"\X")
+
+
+def word_pattern(text: str) -> Any:
+    """`WORD`, or a much faster equal where the text allows."""
+    return _ASCII_WORD if text.isascii() else WORD
+
+
+def graphemes(word: str) -> list[str]:
+    return list(word) if word.isascii() else _GRAPHEME.findall(word)
+
+
+def match_case(word: str, like: str) -> str:
+    if like.isupper() and len(like) > 1:
+        return word.upper()
+    return word[:1].upper() + word[1:] if like[:1].isupper() else word
+
+
+def fields_of(value: Input) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else value
+
+
+class Text:
+    """Positions always count the words of the original's editable field, whatever has been edited since."""
+
+    def __init__(self, original: Input, field: int = -1) -> None:
+        self.original = original
+        self.field = field % len(fields_of(original))
+        self.source = fields_of(original)[self.field]
+        self.spans = [match.span() for match in word_pattern(self.source).finditer(self.source)]
+        self.words = [self.source[start:end] for start, end in self.spans]
+        self.edits: Mapping[int, str] = {}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __getitem__(self, position: int) -> str:
+        return self.edits.get(position, self.words[position])
+
+    def with_edits(self, edits: Mapping[int, str]) -> Self:
+        """The original with just these edits."""
+        text = object.__new__(type(self))
+        text.original, text.field, text.source = self.original, self.field, self.source
+        text.spans, text.words = self.spans, self.words
+        text.edits = {position: word for position, word in sorted(edits.items()) if word != self.words[position]}
+        return text
+
+    def with_tail(self) -> Self:
+        """The same text with one more position: an empty word at the very end, whose edit appends."""
+        text = self.with_edits(self.edits)
+        text.spans, text.words = [*self.spans, (len(self.source), len(self.source))], [*self.words, ""]
+        return text
+
+    def replace(self, position: int, word: str) -> Self:
+        return self.with_edits({**self.edits, position: word})
+
+    def render(self, start: int = 0, end: int | None = None) -> str:
+        """The edited field between two character offsets of the original that lie outside edited words."""
+        end = len(self.source) if end is None else end
+        pieces = []
+        for position, word in self.edits.items():
+            left, right = self.spans[position]
+            if start <= left and right <= end:
+                pieces += [self.source[start:left], word]
+                start = right
+        return "".join(pieces) + self.source[start:end]
+
+    def around(self, position: int, window: int | None = None) -> tuple[str, str]:
+        """What stands before and after a word: all of it, or a window of so many words slid to fit the text."""
+        left, right = self.spans[position]
+        if window is None:
+            return self.render(0, left), self.render(right)
+        first = max(0, min(position - window // 2, len(self) - window))
+        last = min(first + window, len(self)) - 1
+        return self.render(self.spans[first][0], left), self.render(right, self.spans[last][1])
+
+    def as_input(self, field: str) -> Input:
+        if isinstance(self.original, str):
+            return field
+        return (*self.original[: self.field], field, *self.original[self.field + 1 :])
+
+    @cached_property
+    def input(self) -> Input:
+        return self.as_input(self.render())
+
+    def variants(self, position: int, words: Iterable[str]) -> list[Input]:
+        """The model's input with each of these words at the position. The context is rendered once."""
+        before, after = self.around(position)
+        return [self.as_input(before + word + after) for word in words]
+
+    def without(self, position: int) -> Input:
+        """The model's input with a word, and one space beside it, removed."""
+        before, after = self.around(position)
+        return self.as_input(before[:-1] + after if before.endswith(" ") else before + after.removeprefix(" "))
+
+    def current_spans(self) -> list[tuple[int, int]]:
+        """Where each word stands in the edited field."""
+        spans, shift = [], 0
+        for position, (left, right) in enumerate(self.spans):
+            spans.append((left + shift, left + shift + len(self[position])))
+            shift += len(self[position]) - (right - left)
+        return spans
+
+
+_HIDDEN = regex.compile(r"[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}--[\n\t]]", regex.V1)
+
+
+def visible(text: str) -> str:
+    """With control and invisible characters spelt out, so that none can act on a terminal or a page."""
+    return _HIDDEN.sub(lambda match: f"‹U+{ord(match[0]):04X}›", text)

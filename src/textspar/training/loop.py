@@ -1,0 +1,150 @@
+"""The training loop. Every random choice is seeded by its place in the run, so a resumed run repeats an unbroken one."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import torch
+
+from textspar import progress
+from textspar.defenses import registry
+from textspar.defenses.base import Defense, Row, Training
+from textspar.defenses.layers import Hardened, VotingLayer
+from textspar.errors import TextsparError
+from textspar.models.backends import fast_bfloat16
+from textspar.models.runner import out_of_memory
+from textspar.models.tokens import Encoded
+from textspar.seeding import rng_for, seed_for
+from textspar.specs import require
+from textspar.text import fields_of
+from textspar.training import checkpoint, metrics
+from textspar.training.processes import Team
+from textspar.training.protocol import Protocol
+
+SAVE_EVERY = 120.0  # seconds, within an epoch
+_VALIDATION_DRAWS = 9  # for a model that votes
+
+
+def bucketed(lengths: Sequence[int], size: int, rng: Random) -> list[list[int]]:
+    """Shuffled batches, each of texts of about the same length."""
+    order, pool = rng.sample(range(len(lengths)), len(lengths)), 20 * size
+    order = [index for at in range(0, len(order), pool) for index in sorted(order[at : at + pool], key=lengths.__getitem__)]
+    batches = [order[at : at + size] for at in range(0, len(order), size)]
+    return rng.sample(batches, len(batches))
+
+
+def learning_rate(protocol: Protocol, peak: float, step: int, total: int) -> float:
+    warmup = protocol.warmup_steps or round(protocol.warmup_share * total)
+    if step < warmup:
+        return peak * (step + 1) / warmup
+    done = min(1.0, (step - warmup) / max(1, total - warmup))
+    left = {"linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2, "none": 1.0}[protocol.decay]
+    return protocol.final_rate + (peak - protocol.final_rate) * left
+
+
+def altered(row: Row, defenses: Sequence[Defense], rng: Random) -> Row:
+    texts = fields_of(row.input)
+    for defense in () if row.adversarial else defenses:
+        texts = tuple(defense.alter(text, rng) for text in texts)
+    return row._replace(input=texts[0] if isinstance(row.input, str) else texts)
+
+
+def validate(run: Training) -> dict[str, float | None]:
+    layers = [replace(each, draws=min(each.draws, _VALIDATION_DRAWS)) if isinstance(each, VotingLayer) else each for each in run.layers]
+    model = Hardened(run.classifier(fast=False).inner, layers)
+    return metrics.evaluate(model, [row.input for row in run.validation], [row.label for row in run.validation])
+
+
+class Loop:
+    def __init__(self, run: Training, defenses: Sequence[Defense], protocol: Protocol, file: Path, team: Team) -> None:
+        self.run, self.defenses, self.protocol, self.file, self.team = run, defenses, protocol, file, team
+        self.module = torch.nn.ModuleDict({"network": run.network, **run.extras}).to(run.network.device)
+        self.parameters = [parameter for parameter in self.module.parameters() if parameter.requires_grad]
+        self.peak = protocol.learning_rate or (5e-5 if run.network.embedding.embedding_dim >= 768 else 1e-4)
+        groups = [
+            {"params": [p for p in self.parameters if (p.ndim > 1) == matrix], "weight_decay": protocol.weight_decay * matrix}
+            for matrix in (True, False)
+        ]
+        self.optimizer = torch.optim.AdamW(groups, self.peak, fused=run.network.device.type in ("cpu", "cuda"))
+        self.state, self.best = checkpoint.restore(file, self.module, self.optimizer)
+        run.history, run.counts = self.state.history, self.state.counts
+        self.pieces = 1  # that a batch is cut into, after memory ran out
+
+    def save(self) -> None:
+        self.team.once(lambda: checkpoint.save(self.file, self.state, self.module, self.optimizer, self.best))
+
+    def train(self) -> int:
+        """Leaves the network with the weights of the best epoch, whose number it returns."""
+        state, protocol = self.state, self.protocol
+        idle = max((defense.idle_epochs for defense in self.defenses), default=0)
+        while state.epoch < protocol.epochs and state.epoch - 1 - state.best_epoch < (protocol.patience or math.inf):
+            self.run.epoch = state.epoch
+            batches = self._epoch()
+            self.module.eval()
+            record = self.team.once(lambda count=batches: self._record(count))  # type: ignore[misc]
+            if state.epoch <= idle or record["accuracy"] > state.history[state.best_epoch]["accuracy"]:
+                state.best_epoch, self.best = state.epoch, checkpoint.snapshot(self.module)
+            state.history.append(record)
+            state.epoch, state.batch, state.loss, state.seconds = state.epoch + 1, 0, 0.0, 0.0
+            self.save()
+        self.module.load_state_dict(self.best, strict=False)
+        self.module.eval()
+        return state.best_epoch
+
+    def _record(self, batches: int) -> dict[str, float | None]:
+        record = {"loss": self.state.loss / batches, "seconds": self.state.seconds, **validate(self.run)}
+        return record | {key: value for defense in self.defenses for key, value in defense.end_epoch(self.run).items()}
+
+    def _epoch(self) -> int:
+        run, state, protocol = self.run, self.state, self.protocol
+        started = saved = time.perf_counter()
+        rng, earlier = rng_for(run.seed, "epoch", state.epoch), state.seconds
+        rows = [*run.rows, *(row for defense in self.defenses for row in defense.start_epoch(run))]
+        rows = [altered(row, self.defenses, rng) for row in rows]
+        encoded = run.encode([row.input for row in rows], rng)
+        batches = bucketed([len(row.ids) for row in encoded], protocol.batch_size, rng)
+        total = state.steps - state.batch + len(batches) * (protocol.epochs - state.epoch)
+        with progress.bar(f"epoch {state.epoch + 1} of {protocol.epochs}", len(batches), state.batch, run.progress) as advance:
+            for batch in batches[state.batch :]:
+                for group in self.optimizer.param_groups:
+                    group["lr"] = learning_rate(protocol, self.peak, state.steps, total)
+                mine = batch[self.team.rank :: self.team.size]
+                state.loss += self._gradients([rows[i] for i in mine], [encoded[i] for i in mine])
+                require(math.isfinite(state.loss), "The training loss is no longer a number. Lower --learning-rate.")
+                self.team.add_gradients(self.parameters, len(mine) / len(batch))
+                if protocol.clip != "none":
+                    clip = torch.nn.utils.clip_grad_norm_ if protocol.clip == "norm" else torch.nn.utils.clip_grad_value_
+                    clip(self.parameters, 1.0)
+                self.optimizer.step()
+                state.batch, state.steps, state.seconds = state.batch + 1, state.steps + 1, earlier + time.perf_counter() - started
+                advance()
+                if self.team.rank == 0 and time.perf_counter() - saved > SAVE_EVERY:
+                    checkpoint.save(self.file, state, self.module, self.optimizer, self.best)
+                    saved = time.perf_counter()
+        return len(batches)
+
+    def _gradients(self, rows: list[Row], encoded: list[Encoded]) -> float:
+        """Where memory runs out, the batch goes through in ever smaller pieces, whose gradients are averaged."""
+        run, trainer = self.run, registry.loss_of(self.defenses)
+        half = run.network.kind == "transformer" and fast_bfloat16(run.network.device)
+        while True:
+            torch.manual_seed(seed_for(run.seed, "step", self.state.steps, self.team.rank))
+            self.module.train()
+            self.optimizer.zero_grad()
+            pieces = min(self.pieces, len(rows))
+            try:
+                with torch.autocast(run.network.device.type, torch.bfloat16, enabled=half, cache_enabled=False):
+                    losses = [trainer.backward(run, run.step(rows[at::pieces], encoded[at::pieces])) for at in range(pieces)]
+            except (MemoryError, RuntimeError) as error:
+                if not out_of_memory(error):
+                    raise
+                if pieces == len(rows):
+                    raise TextsparError("Memory ran out on a single text. Lower --max-length, or use --train-layers.") from error
+                self.pieces *= 2
+                continue
+            for parameter in self.parameters if pieces > 1 else ():
+                parameter.grad = None if parameter.grad is None else parameter.grad / pieces
+            return sum(losses) / max(pieces, 1)
