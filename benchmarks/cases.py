@@ -31,4 +31,8 @@ def cheap_model(folder):
 
 def report(seconds, accuracy, queries, tokens, **more):
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(json.dumps({"seconds": seconds, "accuracy": accuracy, "queries": queries, "tokens": tokens, "memory": memory, **more}))
+    print(
+        json.dumps(
+            {"seconds": seconds, "accuracy": accuracy, "queries": queries, "tokens": tokens, "memory": memory, **more}
+        )
+    )

@@ -12,7 +12,9 @@ import textspar
 
 def main(job, rows):
     cheap = job["model"] == "cheap"
-    model = textspar.load(cheap_model(job["folder"]) if cheap else DISTILBERT, precision="exact" if job["tool"] == "exact" else "fast")
+    model = textspar.load(
+        cheap_model(job["folder"]) if cheap else DISTILBERT, precision="exact" if job["tool"] == "exact" else "fast"
+    )
     backend, forwarded = model.backend(), []
     if job.get("limit"):
         runner = model.fast
@@ -21,11 +23,20 @@ def main(job, rows):
     start = time.perf_counter()
     summary = textspar.audit(model, rows, job["attack"], n="all", progress=False).summary
     seconds = time.perf_counter() - start
-    usage = {key: sum(each.get(key, 0) for each in summary["usage"].values()) for key in ("forward_tokens", "exact_tokens", "helper_seconds", "victim_seconds")}
-    more = {"backend": backend, **usage, "by_attack": {name: each["accuracy_under_attack"] for name, each in summary["attacks"].items()}}
+    usage = {
+        key: sum(each.get(key, 0) for each in summary["usage"].values())
+        for key in ("forward_tokens", "exact_tokens", "helper_seconds", "victim_seconds")
+    }
+    more = {
+        "backend": backend,
+        **usage,
+        "by_attack": {name: each["accuracy_under_attack"] for name, each in summary["attacks"].items()},
+    }
     if forwarded:  # the limit: the back end alone on the distinct sequences, all known in advance
         distinct = sorted(set(forwarded), key=lambda row: (len(row.ids), row))
-        timed = [row for at, row in enumerate(distinct) if len(distinct) < 2000 or at // 100 % 5 == 2]  # a fifth, in whole runs
+        timed = [
+            row for at, row in enumerate(distinct) if len(distinct) < 2000 or at // 100 % 5 == 2
+        ]  # a fifth, in whole runs
         start = time.perf_counter()
         runner(timed)
         more["untimed"] = time.perf_counter() - start

@@ -24,7 +24,10 @@ CASES = {
     "imdb-pwws": (IMDB | {"attack": "pwws", "rows": 2, "limit": True}, BOTH),
     "stock-deepwordbug": (SST2 | {"attack": "deepwordbug", "rows": 4}, ("textspar", "stock")),
     "stock-pwws": (SST2 | {"attack": "pwws", "rows": 2}, ("textspar", "stock")),
-    "cheap-pwws": ({"model": "cheap", "file": "agnews/test.csv.gz", "rows": 200, "attack": "pwws"}, ("textspar", "tuned")),
+    "cheap-pwws": (
+        {"model": "cheap", "file": "agnews/test.csv.gz", "rows": 200, "attack": "pwws"},
+        ("textspar", "tuned"),
+    ),
     "textfooler": (SST2 | {"attack": "textfooler"}, ("textspar",)),
     "bert-attack": (SST2 | {"attack": "bert-attack"}, ("textspar",)),
     "standard": (SST2 | {"attack": "standard"}, ("textspar",)),
@@ -35,8 +38,16 @@ CASES = {
 
 def run(job, peer):
     threads = str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
-    environment = os.environ | {"OMP_NUM_THREADS": threads, "TA_CACHE_DIR": str(peer / "cache"), "NLTK_DATA": str(peer / "nltk_data")}
-    command = [peer / "bin/python", HERE / "peer.py"] if job["tool"] in ("tuned", "stock") else [sys.executable, HERE / "ours.py"]
+    environment = os.environ | {
+        "OMP_NUM_THREADS": threads,
+        "TA_CACHE_DIR": str(peer / "cache"),
+        "NLTK_DATA": str(peer / "nltk_data"),
+    }
+    command = (
+        [peer / "bin/python", HERE / "peer.py"]
+        if job["tool"] in ("tuned", "stock")
+        else [sys.executable, HERE / "ours.py"]
+    )
     start = time.perf_counter()
     done = subprocess.run([*command, json.dumps(job)], env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
@@ -46,12 +57,18 @@ def run(job, peer):
 
 
 def main(folder, peer, names):
-    print("| case | tool | seconds | ratio | process | queries | tokens | peak GB | under attack | notes |\n" + "| --- " * 10 + "|")
+    print(
+        "| case | tool | seconds | ratio | process | queries | tokens | peak GB | under attack | notes |\n"
+        + "| --- " * 10
+        + "|"
+    )
     for name in names or CASES:
         settings, tools = CASES[name]
         ours = None
         for tool in tools:
-            got = run(settings | {"tool": tool, "folder": folder, "limit": tool == "textspar" and settings.get("limit")}, peer)
+            got = run(
+                settings | {"tool": tool, "folder": folder, "limit": tool == "textspar" and settings.get("limit")}, peer
+            )
             ours, notes = ours or got, [got.get("backend", "")]
             if "limit" in got:
                 notes.append(f"{got['seconds'] / got['limit']:.2f} x the limit")

@@ -65,7 +65,10 @@ def main(folder):
         even, odd = (list(scheduler.run(validity.check(helpers, *p) for p in pairs[start::2])) for start in (0, 1))
         print(f"{name}: {len(pairs)} pairs, accepted {np.mean(even + odd):.1%} (odd pairs alone: {np.mean(odd):.1%})")
     cosines = window_cosines(helpers, sets["rated 4 or more"])
-    print(f"cosines of {len(cosines)} accepted edits:", {q: round(np.percentile(cosines, q), 3) for q in (0.5, 1, 2, 5, 10, 20, 50)})
+    print(
+        f"cosines of {len(cosines)} accepted edits:",
+        {q: round(np.percentile(cosines, q), 3) for q in (0.5, 1, 2, 5, 10, 20, 50)},
+    )
 
 
 if __name__ == "__main__":

@@ -45,7 +45,9 @@ def claim(folder: Path, marker: str) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout as error:
-        raise TextsparError(f"Another textspar process is working in {folder}. Wait for it, or choose another --out.") from error
+        raise TextsparError(
+            f"Another textspar process is working in {folder}. Wait for it, or choose another --out."
+        ) from error
     except OSError as error:
         raise cannot_write(folder, error) from error
     try:

@@ -27,8 +27,12 @@ class ModelOptions(TypedDict, total=False):
 
 
 def class_names(given: str | Sequence[str] | None) -> list[str]:
-    labels = [name.strip() for name in given.split(",")] if isinstance(given, str) else [str(name) for name in given or ()]
-    require(len(set(labels)) == len(labels) != 1, "--labels needs two or more different names, as in --labels ham,spam.")
+    labels = (
+        [name.strip() for name in given.split(",")] if isinstance(given, str) else [str(name) for name in given or ()]
+    )
+    require(
+        len(set(labels)) == len(labels) != 1, "--labels needs two or more different names, as in --labels ham,spam."
+    )
     return labels
 
 
@@ -45,9 +49,16 @@ def load(model: Any, *, layers: Sequence[Any] = (), **options: Unpack[ModelOptio
         if options.get(key) not in (None, *allowed):
             raise specs.unknown(f"value of --{key}", options.get(key), allowed)
     labels = class_names(options.get("labels"))
-    loaded = _from_name(os.fspath(model), labels, options) if isinstance(model, str | os.PathLike) else _from_object(model, labels, options)
+    loaded = (
+        _from_name(os.fspath(model), labels, options)
+        if isinstance(model, str | os.PathLike)
+        else _from_object(model, labels, options)
+    )
     if labels and labels != loaded.labels:
-        require(len(labels) == len(loaded.labels), f"--labels has {len(labels)} names, but the model has {len(loaded.labels)} classes.")
+        require(
+            len(labels) == len(loaded.labels),
+            f"--labels has {len(labels)} names, but the model has {len(loaded.labels)} classes.",
+        )
         loaded.labels = labels
     if layers:
         from textspar.defenses.registry import wrap
@@ -82,7 +93,10 @@ def _from_name(name: str, labels: list[str], options: ModelOptions) -> Classifie
             loaded.source = f"{file_digest(path or Path(name))}:{name.rpartition(':')[2] if path else ''}"
         return loaded
     require(not name.endswith(".py"), f"Say which function or model in {name} to use, as in {name}:predict.")
-    require(name not in ("cnn", "bilstm"), f"'{name}' is an architecture. Train one first: textspar harden {name} DATA --out DIR")
+    require(
+        name not in ("cnn", "bilstm") or Path(name).is_dir(),
+        f"'{name}' is an architecture. Train one first: textspar harden {name} DATA --out DIR",
+    )
     require(not Path(name).is_file(), f"{name} is a file, not a model. The model comes first, then the data.")
     require(Path(name).is_dir() or not name.startswith((".", "/", "~")), f"There is no model folder {name}.")
     from textspar.defenses import folder
@@ -92,7 +106,10 @@ def _from_name(name: str, labels: list[str], options: ModelOptions) -> Classifie
 
 
 def _unpickle(name: str, options: ModelOptions) -> Any:
-    require(options.get("allow_pickle", False), f"{name} is a pickle, and opening it can run any code. If you trust it, pass --allow-pickle.")
+    require(
+        options.get("allow_pickle", False),
+        f"{name} is a pickle, and opening it can run any code. If you trust it, pass --allow-pickle.",
+    )
     import joblib
 
     try:
@@ -111,15 +128,25 @@ def _from_object(model: Any, labels: list[str], options: ModelOptions) -> Classi
         from textspar.models.network import Transformer
 
         kind = type(pair[0]).__name__
-        require(kind.endswith("ForSequenceClassification"), f"A {kind} does not classify texts: expected a sequence classifier.")
+        require(
+            kind.endswith("ForSequenceClassification"),
+            f"A {kind} does not classify texts: expected a sequence classifier.",
+        )
         return _neural(Transformer(*pair, options.get("max_length")), pair[0].name_or_path or kind, options, move=False)
     if hasattr(model, "fit") and hasattr(model, "predict"):
         return from_estimator(model, None, name)
-    require(not hasattr(model, "save_pretrained"), "Pass a Hugging Face model together with its tokenizer: (model, tokenizer).")
-    require(callable(model), f"A {type(model).__name__} is not a model: expected a function from a list of texts to scores.")
+    require(
+        not hasattr(model, "save_pretrained"),
+        "Pass a Hugging Face model together with its tokenizer: (model, tokenizer).",
+    )
+    require(
+        callable(model), f"A {type(model).__name__} is not a model: expected a function from a list of texts to scores."
+    )
     labels = labels or [str(label) for label in getattr(model, "labels", ())]
     if any(kind.__name__ == "ModelWrapper" for kind in type(model).__mro__):  # TextAttack's
         config = getattr(model.model, "config", None)
         labels = labels or [str(label) for _, label in sorted(getattr(config, "id2label", {}).items())]
         return FunctionClassifier(model, labels, options.get("scores") or "auto", name, 32)
-    return FunctionClassifier(model, labels, options.get("scores") or "probabilities", name, getattr(model, "batch_size", 512))
+    return FunctionClassifier(
+        model, labels, options.get("scores") or "probabilities", name, getattr(model, "batch_size", 512)
+    )

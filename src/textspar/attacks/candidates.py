@@ -48,7 +48,9 @@ class Neighbours(Local):
             neighbours.source(self.vectors)
 
     def __call__(self, text: Text, position: int, rng: Random) -> list[str]:
-        found = neighbours.nearest(text[position], 50 if self.inflected else self.count, self.min_closeness, self.vectors)
+        found = neighbours.nearest(
+            text[position], 50 if self.inflected else self.count, self.min_closeness, self.vectors
+        )
         if found and self.inflected:
             tag = tagging.tags(tuple(text.words))[position].replace("VBP", "VB")
             found = [each for each in found if tag in each.tags or not each.tags][: self.count]
@@ -158,7 +160,10 @@ class MaskedLM(ModelCandidates):
     def _joined(self, pieces: list[list[str]]) -> list[str]:
         """The likeliest combinations of a start and continuations that spell a real word, by the sum of their ranks."""
         starts = [name for name in pieces[0] if WORD.fullmatch(name)]
-        rest = [[name.removeprefix("##") for name in names if name.startswith("##") or name == "-"] or names[:1] for names in pieces[1:]]
+        rest = [
+            [name.removeprefix("##") for name in names if name.startswith("##") or name == "-"] or names[:1]
+            for names in pieces[1:]
+        ]
         depth = max(2, round(2000 ** (1 / len(pieces))))
         combinations = product(*(list(enumerate(names[:depth])) for names in [starts, *rest]))
         ranked = sorted(combinations, key=lambda parts: sum(rank for rank, _ in parts))

@@ -44,7 +44,9 @@ class Charmer:
             ]
             margins = goal.margins((yield from goal.charged_scores(probes)))
             best = [slots[index] for index in np.argsort(-margins, kind="stable")[: self.slots]]
-            edits = dict.fromkeys((at, spliced(letters, start, end, new)) for at, letters, start, end in best for new in symbols)
+            edits = dict.fromkeys(
+                (at, spliced(letters, start, end, new)) for at, letters, start, end in best for new in symbols
+            )
             texts = [text.replace(position, word) for position, word in edits if word != text[position]]
             if not texts:
                 return

@@ -59,7 +59,10 @@ class Similarity(ModelConstraint):
             return words
         reference = text if self.to_previous else text.with_edits({})
         before, after = text.around(position, self.window or None)
-        texts = [reference[position].join(reference.around(position, self.window or None)), *(before + word + after for word in words)]
+        texts = [
+            reference[position].join(reference.around(position, self.window or None)),
+            *(before + word + after for word in words),
+        ]
         origin, *vectors = yield from helpers.ask("SentenceEncoder", self.model, texts)
         cosines = {word: float(origin @ vector) for word, vector in zip(words, vectors, strict=True)}
         return {word: cosine for word, cosine in cosines.items() if cosine >= self.threshold}

@@ -23,7 +23,10 @@ class Genetic:
     temperature: float = 0.3
 
     def __post_init__(self) -> None:
-        require(self.population >= 2 and self.temperature > 0, "genetic needs a population of 2 or more and a temperature above 0.")
+        require(
+            self.population >= 2 and self.temperature > 0,
+            "genetic needs a population of 2 or more and a temperature above 0.",
+        )
 
     def __call__(self, trial: Trial) -> Steps[None]:
         options = yield from gather(trial.options(trial.text, position) for position in trial.positions)

@@ -91,7 +91,10 @@ class Greedy:
     def _order(self, trial: Trial, scores: np.ndarray) -> Steps[_Order]:
         text, victim = trial.text, trial.goal.victim
         if self.ranking == "gradient":
-            require(victim.model.has_gradient, f"{trial.attack.name} ranks words by gradient, and this model has none. Use {trial.attack.name}:ranking=delete.")
+            require(
+                victim.model.has_gradient,
+                f"{trial.attack.name} ranks words by gradient, and this model has none. Use {trial.attack.name}:ranking=delete.",
+            )
             spans = [text.spans[position] for position in trial.positions]
             query = GradientQuery(text.input, text.field, *trial.goal.rivals(scores), spans, [()] * len(spans))
             (gradient,) = yield from ask(victim.gradient, [query], len(text.source))

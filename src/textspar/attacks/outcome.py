@@ -73,7 +73,9 @@ class Attacker:
         text, names = Text(value, self.field), self.victim.model.labels
         result = Result(row, attack.name, names[label], value, field=text.field, words=len(text))
         seed = seed_for(self.seed, row, attack.name)
-        goal = Goal(self.victim, label, self.target, self.budget, rng_for(self.seed, row))  # one clean verdict for all attacks
+        goal = Goal(
+            self.victim, label, self.target, self.budget, rng_for(self.seed, row)
+        )  # one clean verdict for all attacks
         try:
             clean = yield from goal.verdict(value)
             goal.rng = Random(seed)
@@ -85,7 +87,7 @@ class Attacker:
                 result.status = result.stop = "misclassified"
             elif self.target == label:
                 result.status, result.stop = "untested", "already-target"
-            elif success := (yield from self._search(trial) ) or (yield from self._replay(trial)):
+            elif success := (yield from self._search(trial)) or (yield from self._replay(trial)):
                 yield from self._record(result, trial, success)
             elif goal.ran_out:
                 result.stop = "budget"

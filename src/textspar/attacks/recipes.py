@@ -9,7 +9,15 @@ from textspar.attacks import candidates as c
 from textspar.attacks.base import Attack, Search
 from textspar.attacks.candidates import MASKED_LM
 from textspar.attacks.charmer import Charmer
-from textspar.attacks.constraints import CAUSAL_LM, SENTENCE_ENCODER, EditDistance, FitsArticle, Fluency, PartOfSpeech, Similarity
+from textspar.attacks.constraints import (
+    CAUSAL_LM,
+    SENTENCE_ENCODER,
+    EditDistance,
+    FitsArticle,
+    Fluency,
+    PartOfSpeech,
+    Similarity,
+)
 from textspar.attacks.evasion import Evasion
 from textspar.attacks.genetic import Genetic
 from textspar.attacks.greedy import Greedy, Ranking
@@ -24,8 +32,13 @@ SUITE_VERSION = 1  # raise it with any change that can move a figure of the stan
 
 
 def textfooler(
-    candidates: int = 50, closeness: float = 0.5, similarity: float = 0.85, window: int = 15, max_share: float = 1.0,
-    vectors: str | None = None, encoder: str = SENTENCE_ENCODER,
+    candidates: int = 50,
+    closeness: float = 0.5,
+    similarity: float = 0.85,
+    window: int = 15,
+    max_share: float = 1.0,
+    vectors: str | None = None,
+    encoder: str = SENTENCE_ENCODER,
 ) -> Attack:
     """Near words of the same part of speech that keep the sentence similar (Jin et al. 2020)."""
     checks = PartOfSpeech(), Similarity(similarity, window, to_previous=True, model=encoder)
@@ -34,7 +47,10 @@ def textfooler(
 
 
 def bert_attack(
-    candidates: int = 48, similarity: float = 0.2, max_share: float = 0.4, masked_lm: str = MASKED_LM,
+    candidates: int = 48,
+    similarity: float = 0.2,
+    max_share: float = 0.4,
+    masked_lm: str = MASKED_LM,
     encoder: str = SENTENCE_ENCODER,
 ) -> Attack:
     """A masked LM's guesses for each word, left in place (Li et al. 2020). Antonyms pass."""
@@ -48,7 +64,10 @@ def deepwordbug(distance: int = 30, max_share: float = 1.0) -> Attack:
 
 
 def textbugger(
-    candidates: int = 5, similarity: float = 0.75, max_share: float = 1.0, vectors: str | None = None,
+    candidates: int = 5,
+    similarity: float = 0.75,
+    max_share: float = 1.0,
+    vectors: str | None = None,
     encoder: str = SENTENCE_ENCODER,
 ) -> Attack:
     """Spaces, typos, look-alikes and near words (Li et al. 2019)."""
@@ -62,8 +81,15 @@ def pwws(max_share: float = 1.0) -> Attack:
 
 
 def genetic(
-    population: int = 60, generations: int = 20, temperature: float = 0.3, candidates: int = 8, closeness: float = 0.75,
-    keep: int = 4, max_share: float = 0.2, vectors: str | None = None, causal_lm: str = CAUSAL_LM,
+    population: int = 60,
+    generations: int = 20,
+    temperature: float = 0.3,
+    candidates: int = 8,
+    closeness: float = 0.75,
+    keep: int = 4,
+    max_share: float = 0.2,
+    vectors: str | None = None,
+    causal_lm: str = CAUSAL_LM,
 ) -> Attack:
     """A population of texts with near words, filtered for fluency (Alzantot et al. 2018)."""
     source, search = c.Neighbours(candidates, closeness, vectors), Genetic(population, generations, temperature)
@@ -71,7 +97,11 @@ def genetic(
 
 
 def bae(
-    candidates: int = 50, similarity: float = 0.88, window: int = 15, max_share: float = 1.0, masked_lm: str = MASKED_LM,
+    candidates: int = 50,
+    similarity: float = 0.88,
+    window: int = 15,
+    max_share: float = 1.0,
+    masked_lm: str = MASKED_LM,
     encoder: str = SENTENCE_ENCODER,
 ) -> Attack:
     """BAE-R: a masked LM fills in each word (Garg and Ramakrishnan 2020). Antonyms pass."""
@@ -80,8 +110,15 @@ def bae(
 
 
 def a2t(
-    candidates: int = 20, closeness: float = 0.8, similarity: float = 0.88, max_share: float = 0.1, mlm: bool = False,
-    ranking: Ranking = "gradient", vectors: str | None = None, masked_lm: str = MASKED_LM, encoder: str = SENTENCE_ENCODER,
+    candidates: int = 20,
+    closeness: float = 0.8,
+    similarity: float = 0.88,
+    max_share: float = 0.1,
+    mlm: bool = False,
+    ranking: Ranking = "gradient",
+    vectors: str | None = None,
+    masked_lm: str = MASKED_LM,
+    encoder: str = SENTENCE_ENCODER,
 ) -> Attack:
     """Near words in order of gradient, cheap enough for training (Yoo and Qi 2021)."""
     source = c.MaskedLM(candidates, model=masked_lm) if mlm else c.Neighbours(candidates, closeness, vectors)
@@ -90,15 +127,22 @@ def a2t(
 
 
 def charmer(
-    slots: int = 20, distance: int = 10, once: bool = False, keep_ends: bool = False, min_length: int = 1,
-    lowercase: bool = False, max_share: float = 1.0,
+    slots: int = 20,
+    distance: int = 10,
+    once: bool = False,
+    keep_ends: bool = False,
+    min_length: int = 1,
+    lowercase: bool = False,
+    max_share: float = 1.0,
 ) -> Attack:
     """Any character in the most telling places, within an edit distance (Abad Rocamora et al. 2024)."""
     search = Charmer(slots, distance, once, keep_ends, min_length, lowercase)
     return Attack("charmer", c.Union(()), search, (), max_share, stop_words=frozenset())
 
 
-def spar(threat: Threat = "synonyms", width: int = Spar.width, verify: int = Spar.verify, max_share: float = 0.15) -> Attack:
+def spar(
+    threat: Threat = "synonyms", width: int = Spar.width, verify: int = Spar.verify, max_share: float = 0.15
+) -> Attack:
     """Our own search, under one threat model of the standard suite. Works with gradients, scores or labels alone."""
     specs.require(width >= 1 and verify >= 2, "spar needs a width of 1 or more, and verify of 2 or more.")
     attack = Attack("spar", c.Typos(), Spar(width, verify), (), max_share, stop_words=frozenset(), prune=True)
@@ -118,7 +162,11 @@ RECIPES: dict[str, Callable[..., Attack]] = {
     for make in (textfooler, bert_attack, deepwordbug, textbugger, pwws, genetic, bae, a2t, charmer, spar, evasion)
 }
 # TextAttack's names for the same recipes.
-ALIASES: dict[str, Callable[..., Attack]] = {"alzantot": genetic, "faster-alzantot": lambda: genetic(generations=40), "bae-r": bae}
+ALIASES: dict[str, Callable[..., Attack]] = {
+    "alzantot": genetic,
+    "faster-alzantot": lambda: genetic(generations=40),
+    "bae-r": bae,
+}
 
 
 @dataclass(frozen=True)

@@ -52,10 +52,14 @@ class _Search:
         text = self.trial.text.with_edits(dict(state))
         free, spans = [position for position in self.options if position not in text.edits], text.current_spans()
         words = [self.options[position] for position in free]
-        query = GradientQuery(text.input, text.field, *self.goal.rivals(self.seen[state]), [spans[at] for at in free], words)
+        query = GradientQuery(
+            text.input, text.field, *self.goal.rivals(self.seen[state]), [spans[at] for at in free], words
+        )
         (gradient,) = yield from ask(self.goal.victim.gradient, [query], len(text.source))
         ranked = sorted(zip(free, words, gradient.gains, strict=True), key=lambda entry: -entry[2].max())
-        self.estimates[state] = [(at, [names[i] for i in np.argsort(-gains, kind="stable")]) for at, names, gains in ranked]
+        self.estimates[state] = [
+            (at, [names[i] for i in np.argsort(-gains, kind="stable")]) for at, names, gains in ranked
+        ]
 
     def picks(self, state: Edits, count: int) -> list[Pair]:
         used = dict(state)
@@ -68,7 +72,9 @@ class _Search:
         untried = [(at, list(islice((w for w in ordered[at] if (at, w) not in self.gains), count))) for at in positions]
         remembered = sorted(self.gains, key=lambda pair: -self.gains[pair])
         rankings = [_spread(self.estimates.get(state, [])), iter(remembered), _spread([e for e in untried if e[1]])]
-        turns = (pair for turn in zip_longest(*(filter(fresh, ranking) for ranking in rankings)) for pair in turn if pair)
+        turns = (
+            pair for turn in zip_longest(*(filter(fresh, ranking) for ranking in rankings)) for pair in turn if pair
+        )
         chosen: dict[Pair, None] = {}
         for pair in turns:
             chosen[pair] = None

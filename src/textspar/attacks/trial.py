@@ -77,7 +77,9 @@ class Trial:
         if position in text.edits or len(text.edits) >= self.cap or not self.may_have_options(position):
             return {}
         if isinstance(self.attack.candidates, ModelCandidates):
-            words = self._cleaned(text, position, (yield from self.attack.candidates.propose(self.helpers, text, position)))
+            words = self._cleaned(
+                text, position, (yield from self.attack.candidates.propose(self.helpers, text, position))
+            )
         else:
             words = self._local.get(position) or self._proposed(text, position)
         kept = dict.fromkeys(self._filtered(text, position, words, False), 0.0)

@@ -28,7 +28,7 @@ def _opens_sentence(text: Text, position: int) -> bool:
 def _is_name(text: Text, position: int) -> bool:
     """Capitalised, and either inside a sentence or no ordinary word. Lower-cased text hides its names."""
     word = text.words[position]
-    ordinary = bool(wordnet.lemmas(word)) and (word.isupper() and len(word) > 3 or _opens_sentence(text, position))
+    ordinary = bool(wordnet.lemmas(word)) and ((word.isupper() and len(word) > 3) or _opens_sentence(text, position))
     return word[:1].isupper() and not ordinary and word.lower() not in FUNCTION_WORDS
 
 
@@ -36,7 +36,8 @@ def _breaks_rule(text: Text, positions: range, added: list[str]) -> bool:
     removed = [text.words[position] for position in positions]
     return (
         sum(map(is_negation, removed)) != sum(map(is_negation, added))
-        or Counter(word.lower() for word in removed if is_number(word)) != Counter(word.lower() for word in added if is_number(word))
+        or Counter(word.lower() for word in removed if is_number(word))
+        != Counter(word.lower() for word in added if is_number(word))
         or any(_is_name(text, position) and text.words[position] not in added for position in positions)
         or any(wordnet.are_antonyms(old, new) for old in removed for new in added)
     )
@@ -69,7 +70,10 @@ def passages(old: Text, new: Text, hunks: list[tuple[int, int, int, int]]) -> It
         while hunks and hunks[0][0] < _passage(old, start, end)[1]:
             _, end, _, new_end = hunks.pop(0)
         first, last = _passage(old, start, end)
-        yield _source(old, first, last), _source(new, max(0, new_start - (start - first)), min(len(new), new_end + last - end))
+        yield (
+            _source(old, first, last),
+            _source(new, max(0, new_start - (start - first)), min(len(new), new_end + last - end)),
+        )
 
 
 def check(helpers: Helpers, original: str, changed: str, model: str = NLI_MODEL) -> Steps[bool]:

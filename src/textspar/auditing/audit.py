@@ -13,13 +13,24 @@ from typing import Any, Unpack
 
 import regex
 
-from textspar import files, loading, progress as progress_bar, specs
+from textspar import files, loading, specs
+from textspar import progress as progress_bar
 from textspar.attacks import recipes
 from textspar.attacks.base import Attack
 from textspar.attacks.outcome import Attacker, Result
 from textspar.auditing import checks, folder
 from textspar.auditing.result import Audit
-from textspar.auditing.setup import Options, Row, Setup, alphabet, decisions, field_index, resources, sample, split_options
+from textspar.auditing.setup import (
+    Options,
+    Row,
+    Setup,
+    alphabet,
+    decisions,
+    field_index,
+    resources,
+    sample,
+    split_options,
+)
 from textspar.auditing.summary import FORMAT, summarise
 from textspar.data import examples, labels
 from textspar.data.examples import Data
@@ -62,19 +73,38 @@ def audit(
     data_options, model_options = split_options(options)
     chosen = _attacks(attacks or ([] if replay else "standard"))
     source = None if replay is None else Audit.open(replay)
-    require(out is None or not files.holds_other_work(Path(out), folder.RUN), f"{out} already holds other work. Choose another --out.")
+    require(
+        out is None or not files.holds_other_work(Path(out), folder.RUN),
+        f"{out} already holds other work. Choose another --out.",
+    )
     table = examples.read(data, data_options)
     probes = [example.input for example in sample(table.examples, n, first, seed)[:32]]
-    setup = Setup(model, model_options, probes, seed, queries, target, only_label, threshold, protect, validate, field_index(table, edit))
+    setup = Setup(
+        model,
+        model_options,
+        probes,
+        seed,
+        queries,
+        target,
+        only_label,
+        threshold,
+        protect,
+        validate,
+        field_index(table, edit),
+    )
     setup.alphabet = alphabet([example.input for example in table.examples[:2000]])
     if only_label is not None and only_label in table.classes:  # the data's name for the class will do
         setup.only_label = _model_name_of(only_label, options.get("label_map"))
     attacker = setup.attacker()
     victim = attacker.victim
     if source and not chosen:
-        table.examples = [example for example in table.examples if example.row in {each.row for each in source.results}] or table.examples
+        table.examples = [
+            example for example in table.examples if example.row in {each.row for each in source.results}
+        ] or table.examples
         n = None
-    rows, about = _choose_rows(attacker, setup, table, options.get("label_map"), partial(sample, n=n, first=first, seed=seed))
+    rows, about = _choose_rows(
+        attacker, setup, table, options.get("label_map"), partial(sample, n=n, first=first, seed=seed)
+    )
     if source:
         about["transfer"] = checks.transfer(victim, seed, rows, source, str(replay))
     backend = victim.model.backend() if chosen else "exact"
@@ -126,7 +156,10 @@ def _attacks(attacks: str | Attack | Sequence[str | Attack]) -> dict[str, tuple[
             paths = [specs.user_file(named) if isinstance(named, str) else None, *map(Path, resources(attack).values())]
             contents = file_digest(*(path for path in paths if path and path.is_file()))
             fingerprint = digest(regex.sub(" at 0x[0-9a-fA-F]+", "", repr(attack)), sorted(attack.stop_words), contents)
-            require(chosen.setdefault(attack.name, (attack, fingerprint))[1] == fingerprint, f"Two attacks are called '{attack.name}'.")
+            require(
+                chosen.setdefault(attack.name, (attack, fingerprint))[1] == fingerprint,
+                f"Two attacks are called '{attack.name}'.",
+            )
     return chosen
 
 
@@ -143,14 +176,22 @@ def _choose_rows(
         answers = decisions(victim, setup.seed, [(row, value) for row, value, _ in picked])
         pool = [Row(row, value, answer or 0) for (row, value, _), answer in zip(picked, answers, strict=True)]
         message = "No label column was found, so the model's own predictions stand for the labels: clean accuracy is 100% by construction"
-        table.warn("no-labels", message + ", and the figures show stability, not correctness. If there are labels, name them with --label.")
+        table.warn(
+            "no-labels",
+            message + ", and the figures show stability, not correctness. If there are labels, name them with --label.",
+        )
     if setup.only_label is not None:
         only = labels.find(setup.only_label, names, "--only-label")
         others = [row for row in pool if row.label != only and table.classes]
-        about["filter"] = checks.false_positives(victim, setup.seed, sample(others, _OTHER_ROWS, False, setup.seed), only)
+        about["filter"] = checks.false_positives(
+            victim, setup.seed, sample(others, _OTHER_ROWS, False, setup.seed), only
+        )
         pool = [row for row in pool if row.label == only]
     pool = [row for row in pool if row.label != attacker.target]
-    require(bool(pool), f"No row of {table.name} is left to attack: --only-label keeps one class, and --target leaves its own out.")
+    require(
+        bool(pool),
+        f"No row of {table.name} is left to attack: --only-label keeps one class, and --target leaves its own out.",
+    )
     return pick(pool), about
 
 
@@ -199,7 +240,11 @@ def _run(log: folder.Log, attack: Attack, rows: list[Row], run: RunAttack, attac
             advance()
             if (elapsed := time.perf_counter() - started) > saved + 5 or count == len(todo):
                 usage.update(_usage(attacker))
-                log.run["seconds"][attack.name], log.run["usage"][attack.name], saved = earlier + elapsed, dict(usage), elapsed
+                log.run["seconds"][attack.name], log.run["usage"][attack.name], saved = (
+                    earlier + elapsed,
+                    dict(usage),
+                    elapsed,
+                )
                 log.save_run()
 
 
@@ -221,7 +266,10 @@ def attack(
     Several attacks (by default the standard suite's three) run in turn, up to the first success.
     """
     chosen = _attacks(attack or "standard")
-    require(isinstance(text, str | tuple) and all(part.strip() for part in fields_of(text)), "The text to attack is empty, or not a text.")
+    require(
+        isinstance(text, str | tuple) and all(part.strip() for part in fields_of(text)),
+        "The text to attack is empty, or not a text.",
+    )
     for part in fields_of(text):
         examples.check_text(part, "The text")
     setup = Setup(model, options, [text], seed, queries, target, None, threshold, protect)
@@ -253,7 +301,11 @@ def predictions(classifier: Any, table: Data) -> list[dict[str, Any]]:
                 return classify(inputs[: len(inputs) // 2]) + classify(inputs[len(inputs) // 2 :])
             return [{"text": inputs[0], "predicted": None, "probabilities": {}, "error": str(error)}]
         return [
-            {"text": value, "predicted": classifier.labels[row.argmax()], "probabilities": dict(zip(classifier.labels, row.tolist(), strict=True))}
+            {
+                "text": value,
+                "predicted": classifier.labels[row.argmax()],
+                "probabilities": dict(zip(classifier.labels, row.tolist(), strict=True)),
+            }
             for value, row in zip(inputs, rows, strict=True)
         ]
 

@@ -5,7 +5,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from textspar import loading, progress as progress_bar
+from textspar import loading
+from textspar import progress as progress_bar
 from textspar.auditing.setup import Options, sample, split_options
 from textspar.data import examples, labels
 from textspar.defenses.layers import Hardened
@@ -26,7 +27,12 @@ def lower_bound(votes: int, draws: int, alpha: float) -> float:
 def certificate(model: Any, text: str, seed: int, draws: int, alpha: float) -> tuple[int, float | None]:
     """The class that the vote gives, and its radius; None where the model abstains."""
     seeds = range(seed, seed + _SELECTION_DRAWS + draws)
-    winners = np.concatenate([model.draw([text] * len(seeds[at : at + 512]), seeds[at : at + 512], exact=True).argmax(1) for at in range(0, len(seeds), 512)])
+    winners = np.concatenate(
+        [
+            model.draw([text] * len(seeds[at : at + 512]), seeds[at : at + 512], exact=True).argmax(1)
+            for at in range(0, len(seeds), 512)
+        ]
+    )
     chosen = int(np.bincount(winners[:_SELECTION_DRAWS]).argmax())
     bound = lower_bound(int((winners[_SELECTION_DRAWS:] == chosen).sum()), draws, alpha)
     return chosen, model.voter.radius(text, bound) if bound > 0.5 else None
@@ -48,10 +54,16 @@ def certify(
     require(draws >= 1 and 0 < alpha < 1, "--draws must be 1 or more, and --alpha between 0 and 1.")
     data_options, model_options = split_options(options)
     table, loaded = examples.read(data, data_options), loading.load(model, **model_options)
-    require(isinstance(loaded, Hardened) and loaded.voter is not None, "Only a model hardened with ranmask or safer has a certificate.")
+    require(
+        isinstance(loaded, Hardened) and loaded.voter is not None,
+        "Only a model hardened with ranmask or safer has a certificate.",
+    )
     voter: Any = loaded.voter  # type: ignore[attr-defined]
     front = loaded.layers[0]  # type: ignore[attr-defined]
-    require(front is voter, f"The certificate does not hold behind the layer {front.kind}, through which one edit can change more. Harden without it.")
+    require(
+        front is voter,
+        f"The certificate does not hold behind the layer {front.kind}, through which one edit can change more. Harden without it.",
+    )
     require(getattr(voter, "rule", "vote") == "vote", "Only the vote can be certified: harden with ranmask:rule=vote.")
     require(len(table.fields) == 1 and bool(table.classes), "certify needs single texts with labels.")
     chosen, rows = sample(table.examples, n, first, seed), []
@@ -65,7 +77,10 @@ def certify(
     radii = [radius for _, label, predicted, radius in rows if label == predicted and radius is not None]
     largest = int(min(max(radii, default=0), _LARGEST_LISTED))
     if not largest and voter.kind == "ranmask" and voter.rate <= 0.5:
-        table.warn("rate-too-low", f"ranmask certifies nothing unless it masks more than half of the words; this model masks {voter.rate:.0%}.")
+        table.warn(
+            "rate-too-low",
+            f"ranmask certifies nothing unless it masks more than half of the words; this model masks {voter.rate:.0%}.",
+        )
     return {
         "format": 1, "method": voter.kind, "threat": voter.threat(), "examples": len(rows), "draws": draws, "alpha": alpha,
         "clean_accuracy": sum(label == predicted for _, label, predicted, _ in rows) / len(rows),

@@ -40,7 +40,9 @@ def false_positives(victim: Victim, seed: int, others: Sequence[Row], label: int
     """How often rows of the other classes, unedited, are given the attacked class."""
     answers = decisions(victim, seed, [(row.number, row.input) for row in others])
     flags = [answer == label for answer in answers if answer is not None]
-    return {"label": victim.model.labels[label], "other_examples": len(flags)} | figure("false_positive_rate", stats.share(flags))
+    return {"label": victim.model.labels[label], "other_examples": len(flags)} | figure(
+        "false_positive_rate", stats.share(flags)
+    )
 
 
 def transfer(victim: Victim, seed: int, rows: Sequence[Row], source: Audit, name: str) -> dict[str, Any]:
@@ -50,8 +52,12 @@ def transfer(victim: Victim, seed: int, rows: Sequence[Row], source: Audit, name
     require(bool(shared), f"The run {name} has none of these rows, so its examples cannot be replayed on them.")
 
     def accuracy(results: Sequence[Any], edited: bool) -> tuple[float | None, list[float] | None]:
-        answers = decisions(victim, seed, [(each.row, edited and each.adversarial or each.original) for each in results])
-        return stats.share([answer == ours[each.row, each.original] for answer, each in zip(answers, results, strict=True)])
+        answers = decisions(
+            victim, seed, [(each.row, (edited and each.adversarial) or each.original) for each in results]
+        )
+        return stats.share(
+            [answer == ours[each.row, each.original] for answer, each in zip(answers, results, strict=True)]
+        )
 
     once = list({result.row: result for result in shared}.values())
     attacks = {

@@ -25,14 +25,20 @@ def _line(result: Result) -> str:
 def _result(line: bytes) -> Result:
     record = json.loads(line)
     known = {each.name: record[each.name] for each in fields(Result) if each.name in record}
-    return Result(**known | {key: tuple(known[key]) for key in ("original", "adversarial") if isinstance(known[key], list)})
+    return Result(
+        **known | {key: tuple(known[key]) for key in ("original", "adversarial") if isinstance(known[key], list)}
+    )
 
 
 def read(folder: Path) -> tuple[dict[str, Any], list[Result]]:
-    require((folder / RUN).is_file(), f"{folder} is not a run folder: it has no {RUN}. Make one with textspar audit --out.")
+    require(
+        (folder / RUN).is_file(), f"{folder} is not a run folder: it has no {RUN}. Make one with textspar audit --out."
+    )
     try:
         run = json.loads((folder / RUN).read_bytes())
-        require(run["format"] <= FORMAT, f"{folder} has format {run['format']}, from a newer textspar. Upgrade to open it.")
+        require(
+            run["format"] <= FORMAT, f"{folder} has format {run['format']}, from a newer textspar. Upgrade to open it."
+        )
         # What follows the last line break is a line torn by a kill.
         lines = (folder / RESULTS).read_bytes().split(b"\n")[:-1] if (folder / RESULTS).exists() else []
         return run, list({(each.attack, each.row): each for each in map(_result, filter(bytes.strip, lines))}.values())
@@ -87,7 +93,10 @@ def open_log(run: dict[str, Any], folder: Path | None) -> Iterator[Log]:
         if (folder / RUN).exists():
             old, results = read(folder)
             changed = _differences(old, run)
-            require(not changed, f"{folder} holds a run that differs in its {' and '.join(changed)}. Choose another --out; nothing was changed.")
+            require(
+                not changed,
+                f"{folder} holds a run that differs in its {' and '.join(changed)}. Choose another --out; nothing was changed.",
+            )
             run |= {"seconds": old["seconds"], "usage": old["usage"]}
         log = Log(run, [result for result in results if result.status != "error"], folder)
         log.tidy()

@@ -37,7 +37,10 @@ class Audit:
         names = self.summary["labels"]
         wanted = names if label is None else [names[labels.find(label, names, "--fail-under")]]
         rows = [row for row in by_row(self.results).values() if row[0].label in wanted]
-        require(bool(rows), f"No row{f' of the class {label}' if label else ''} was attacked, so there is nothing to gate on.")
+        require(
+            bool(rows),
+            f"No row{f' of the class {label}' if label else ''} was attacked, so there is nothing to gate on.",
+        )
         return sum(map(proven, rows)) / len(rows)
 
     def __repr__(self) -> str:

@@ -24,7 +24,6 @@ from textspar.seeding import rng_for
 from textspar.specs import require, unknown
 from textspar.text import Input, fields_of, graphemes
 
-
 T = TypeVar("T", bound=tuple[Any, ...])
 
 
@@ -50,7 +49,9 @@ class Row(NamedTuple):
 
 
 def sample(examples: Sequence[T], n: int | str | None, first: bool, seed: int) -> list[T]:
-    require(n in (None, "all") or (isinstance(n, int) and n >= 1), f"-n takes a number of 1 or more, or 'all', not {n!r}.")
+    require(
+        n in (None, "all") or (isinstance(n, int) and n >= 1), f"-n takes a number of 1 or more, or 'all', not {n!r}."
+    )
     if not isinstance(n, int) or n >= len(examples):
         return list(examples)
     return list(examples[:n]) if first else sorted(rng_for(seed, "sample").sample(examples, n))
@@ -88,7 +89,10 @@ class Setup:
 
     def __post_init__(self) -> None:
         require(self.queries is None or self.queries >= 1, f"--queries must be 1 or more, not {self.queries}.")
-        require(self.threshold is None or 0 < self.threshold < 1, f"--threshold must be between 0 and 1, not {self.threshold}.")
+        require(
+            self.threshold is None or 0 < self.threshold < 1,
+            f"--threshold must be between 0 and 1, not {self.threshold}.",
+        )
         self.protect = [self.protect] if isinstance(self.protect, str) else list(self.protect)
         try:
             self.patterns = [regex.compile(pattern) for pattern in self.protect]
@@ -100,7 +104,10 @@ class Setup:
         victim = Victim(model)
         victim.examine(self.probes)
         if self.threshold is not None:
-            require(bool(self.only_label) or len(model.labels) == 2, "With more than two classes, --threshold needs --only-label.")
+            require(
+                bool(self.only_label) or len(model.labels) == 2,
+                "With more than two classes, --threshold needs --only-label.",
+            )
             index = labels.find(self.only_label, model.labels, "--only-label") if self.only_label else 1
             victim.decide_at(index, self.threshold)
         bare = model.bare()

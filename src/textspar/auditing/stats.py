@@ -38,4 +38,9 @@ def paired(first: Sequence[float], second: Sequence[float]) -> dict[str, float]:
     centre = sum(differences) / n
     half = Z * math.sqrt(((sum(d * d for d in differences) + 1) / n - centre**2) / n)
     p_value = min(1.0, 2 * float(bdtr(min(won, lost), won + lost, 0.5))) if won + lost else 1.0
-    return {"difference": fmean(differences), "low": max(-1.0, centre - half), "high": min(1.0, centre + half), "p_value": p_value}
+    return {
+        "difference": fmean(differences),
+        "low": max(-1.0, centre - half),
+        "high": min(1.0, centre + half),
+        "p_value": p_value,
+    }

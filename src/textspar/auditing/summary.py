@@ -51,7 +51,10 @@ def _curve(rows: Sequence[Sequence[Result]]) -> list[float]:
     needed = Counter(
         min((len(result.edits) for result in row if result.status not in SURVIVED), default=-1) for row in rows
     )
-    return [1 - sum(needed[k] for k in range(edits + 1)) / len(rows) for edits in range(max(needed, default=-1) + 1 or bool(rows))]
+    return [
+        1 - sum(needed[k] for k in range(edits + 1)) / len(rows)
+        for edits in range(max(needed, default=-1) + 1 or bool(rows))
+    ]
 
 
 def _attack(results: list[Result], seconds: float) -> dict[str, Any]:
@@ -93,7 +96,9 @@ def _warnings(summary: dict[str, Any], results: Sequence[Result], classes: int) 
             "reads were attacked; anyone can hide content in the rest. Classify long texts in parts."
         )
     if count := rows_where(lambda result: result.stop == "budget"):
-        found["budget-exhausted"] = f"The query budget ran out on {count} row(s), so accuracy under attack is overstated. Raise --queries."
+        found["budget-exhausted"] = (
+            f"The query budget ran out on {count} row(s), so accuracy under attack is overstated. Raise --queries."
+        )
     if errors := [result for result in results if result.status == "error"]:
         found["errors"] = (
             f"The model failed on {rows_where(lambda result: result.status == 'error')} row(s), which count as not "
@@ -101,8 +106,12 @@ def _warnings(summary: dict[str, Any], results: Sequence[Result], classes: int) 
         )
     clean = summary["clean_accuracy"]
     if rows and clean < 1 / classes + 0.1:
-        crossed = " That is no better than chance: the labels may be crossed (see --label-map)." * (clean <= 1 / classes)
-        found["low-clean-accuracy"] = f"Clean accuracy is only {clean:.0%}, so the figures say little about attacks.{crossed}"
+        crossed = " That is no better than chance: the labels may be crossed (see --label-map)." * (
+            clean <= 1 / classes
+        )
+        found["low-clean-accuracy"] = (
+            f"Clean accuracy is only {clean:.0%}, so the figures say little about attacks.{crossed}"
+        )
     return found
 
 
@@ -110,17 +119,23 @@ def summarise(run: dict[str, Any], results: Sequence[Result]) -> dict[str, Any]:
     """`run` is the content of run.json."""
     rows, names = list(by_row(results).values()), list(run["identity"]["attacks"])
     summary: dict[str, Any] = {"format": FORMAT, **_accuracies(rows), "seconds": round(sum(run["seconds"].values()), 3)}
-    summary["attacks"] = {name: _attack([r for r in results if r.attack == name], run["seconds"].get(name, 0)) for name in names}
+    summary["attacks"] = {
+        name: _attack([r for r in results if r.attack == name], run["seconds"].get(name, 0)) for name in names
+    }
     summary["gate_accuracy"] = stats.share([proven(row) for row in rows])[0]
     summary["curve"] = _curve(rows)
     present = {row[0].label for row in rows}
     summary["classes"] = {
-        label: _accuracies([row for row in rows if row[0].label == label]) for label in run["about"]["labels"] if label in present
+        label: _accuracies([row for row in rows if row[0].label == label])
+        for label in run["about"]["labels"]
+        if label in present
     }
     warnings = _warnings(summary, results, len(run["about"]["labels"]))
     summary["partial"] = len(results) < run["rows"] * len(names)
     if summary["partial"]:
-        warnings["partial"] = "This run is unfinished. Easy rows finish first, so its figures are biased. Run its command again."
+        warnings["partial"] = (
+            "This run is unfinished. Easy rows finish first, so its figures are biased. Run its command again."
+        )
     summary |= run["about"] | {"usage": run["usage"]}
     if "filter" in summary:
         evaded = stats.share([not survived(row) for row in rows])

@@ -41,15 +41,25 @@ def audit(
     seed: o.Seed = 0,
     queries: o.Queries = None,
     target: o.Target = None,
-    only_label: Annotated[str | None, Option(metavar="LABEL", help="Attack this class alone; report evasion beside false positives.")] = None,
+    only_label: Annotated[
+        str | None, Option(metavar="LABEL", help="Attack this class alone; report evasion beside false positives.")
+    ] = None,
     threshold: o.Threshold = None,
     protect: o.Protect = None,
-    edit: Annotated[str | None, Option(metavar="COLUMN", help="Of a pair, the text to edit. Default: the second.")] = None,
-    validate: Annotated[bool, Option("--validate", help="Report the share of successes that keep the meaning.")] = False,
-    replay: Annotated[Path | None, Option(metavar="RUN", help="Score another run's examples on this model (transfer).")] = None,
+    edit: Annotated[
+        str | None, Option(metavar="COLUMN", help="Of a pair, the text to edit. Default: the second.")
+    ] = None,
+    validate: Annotated[
+        bool, Option("--validate", help="Report the share of successes that keep the meaning.")
+    ] = False,
+    replay: Annotated[
+        Path | None, Option(metavar="RUN", help="Score another run's examples on this model (transfer).")
+    ] = None,
     out: Annotated[Path | None, Option(help="The run folder. The same command resumes it.")] = None,
     as_json: o.Json = False,
-    fail_under: Annotated[list[str] | None, Option(metavar="[LABEL=]SHARE", help="Exit with 1 below this accuracy under attack.")] = None,
+    fail_under: Annotated[
+        list[str] | None, Option(metavar="[LABEL=]SHARE", help="Exit with 1 below this accuracy under attack.")
+    ] = None,
     log_to_csv: Annotated[Path | None, Option(help="Also write the results with TextAttack's columns.")] = None,
     ray: o.Ray = None,
     **options: Any,
@@ -60,7 +70,9 @@ def audit(
     from textspar.specs import require
 
     gates = [_gate(written) for written in fail_under or ()]
-    require(not log_to_csv or log_to_csv.resolve() != Path(data).resolve(), "--log-to-csv would overwrite the data file.")
+    require(
+        not log_to_csv or log_to_csv.resolve() != Path(data).resolve(), "--log-to-csv would overwrite the data file."
+    )
     result = textspar.audit(
         model, data, attacks, n=o.count(n), first=first, seed=seed, queries=queries, target=target, only_label=only_label,
         threshold=threshold, protect=protect or (), edit=edit, validate=validate, replay=replay, out=out, ray=ray, **options,
@@ -74,7 +86,13 @@ def audit(
     failed = [(label, level, value) for label, level in gates if (value := result.gate_accuracy(label)) < level]
     for label, level, value in failed:
         whose = f" of {label}" if label else ""
-        _show(terminal.plain(f"Gate failed: accuracy under attack{whose} is {value:.3f}, under {level}. Untested rows and errors count against it.", "red"), stderr=True)
+        _show(
+            terminal.plain(
+                f"Gate failed: accuracy under attack{whose} is {value:.3f}, under {level}. Untested rows and errors count against it.",
+                "red",
+            ),
+            stderr=True,
+        )
     raise typer.Exit(1 if failed else 3 if any(each.status == "error" for each in result.results) else 0)
 
 
@@ -99,7 +117,16 @@ def attack(
     require(len(text) <= 2, "Put the text in quotes: attack takes one text, or two for a pair.")
     value = text[0] if len(text) == 1 else tuple(text)
     result = textspar.attack(
-        model, value, attacks, label=label, seed=seed, queries=queries, target=target, threshold=threshold, protect=protect or (), **options
+        model,
+        value,
+        attacks,
+        label=label,
+        seed=seed,
+        queries=queries,
+        target=target,
+        threshold=threshold,
+        protect=protect or (),
+        **options,
     )
     print(json.dumps(vars(result), indent=2)) if as_json else _show(terminal.example_view(result))
     raise typer.Exit(3 if result.status == "error" else 0)
@@ -122,7 +149,11 @@ def predict(model: o.Model, data: o.Data, as_json: o.Json = False, **options: An
         print(json.dumps(rows, indent=2))
     else:
         cells = (
-            [row["predicted"] or "error", row.get("error") or f"{max(row['probabilities'].values()):.3f}", " ‖ ".join(fields_of(row["text"]))]
+            [
+                row["predicted"] or "error",
+                row.get("error") or f"{max(row['probabilities'].values()):.3f}",
+                " ‖ ".join(fields_of(row["text"])),
+            ]
             for row in rows
         )
         _show(terminal.table(["predicted", "probability", "text"], cells))
@@ -131,22 +162,36 @@ def predict(model: o.Model, data: o.Data, as_json: o.Json = False, **options: An
 
 @command(app, "harden", DATA, {key: MODEL[key] for key in ("labels", "device", "max_length", "trust_remote_code")})
 def harden(
-    model: Annotated[str, Argument(metavar="MODEL", help="A Hugging Face name or folder, a folder from harden, cnn or bilstm.")],
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A Hugging Face name or folder, a folder from harden, cnn or bilstm.")
+    ],
     out: Annotated[Path, Option(help="The model folder to write. The same command resumes a killed run.")],
-    data: Annotated[str | None, Argument(metavar="[DATA]", help="Training rows. Not needed for inference layers alone.")] = None,
-    defenses: Annotated[list[str] | None, Option("--defense", help="name or name:key=value,... Repeat for several.")] = None,
-    validation: Annotated[str | None, Option(metavar="DATA", help="Validation rows. Default: 10% of the training rows.")] = None,
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="Training rows. Not needed for inference layers alone.")
+    ] = None,
+    defenses: Annotated[
+        list[str] | None, Option("--defense", help="name or name:key=value,... Repeat for several.")
+    ] = None,
+    validation: Annotated[
+        str | None, Option(metavar="DATA", help="Validation rows. Default: 10% of the training rows.")
+    ] = None,
     preset: Annotated[str | None, Option(help="A paper's protocol: mi4d-paper or wladl-paper.")] = None,
     epochs: Annotated[int | None, Option(help="At most. Default: 3 for a transformer, else 5.")] = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
     patience: Annotated[int | None, Option(help="Epochs without a better validation accuracy before stopping.")] = None,
     train_layers: Annotated[int | None, Option(help="Tune only a transformer's last N layers.")] = None,
-    class_weights: Annotated[bool, Option("--class-weights", help="Weigh classes by the inverse of their frequency.")] = False,
-    vectors: Annotated[str | None, Option(help="For cnn and bilstm: a GloVe file, or 'learned'. Default: a small encoder's.")] = None,
+    class_weights: Annotated[
+        bool, Option("--class-weights", help="Weigh classes by the inverse of their frequency.")
+    ] = False,
+    vectors: Annotated[
+        str | None, Option(help="For cnn and bilstm: a GloVe file, or 'learned'. Default: a small encoder's.")
+    ] = None,
     n: o.Count = "all",
     seed: o.Seed = 0,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace a model in --out, once the new one is complete.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a model in --out, once the new one is complete.")
+    ] = False,
     as_json: o.Json = False,
     **options: Any,
 ) -> None:
@@ -163,9 +208,14 @@ def harden(
     if as_json:
         print(json.dumps(result, indent=2))
         return
-    if figures := [[name.replace("_", " "), f"{value:.4f}"] for name, value in result["metrics"].items() if value is not None]:
+    if figures := [
+        [name.replace("_", " "), f"{value:.4f}"] for name, value in result["metrics"].items() if value is not None
+    ]:
         _show(terminal.table(["validation", ""], figures))
-    _show(*terminal.warnings_view(result["warnings"]), terminal.plain(f"Saved {out}. Next: textspar audit {out} TEST_DATA"))
+    _show(
+        *terminal.warnings_view(result["warnings"]),
+        terminal.plain(f"Saved {out}. Next: textspar audit {out} TEST_DATA"),
+    )
 
 
 @command(app, "certify", DATA, MODEL)
@@ -189,13 +239,19 @@ def certify(
         return
     rows = [[radius, wording.percent(share)] for radius, share in enumerate(result["certified_accuracy"])]
     title = f"{result['method']} on {result['examples']} rows: accuracy {wording.percent(result['clean_accuracy'])}, {result['abstained']} abstained"
-    _show(terminal.plain(title, "bold"), terminal.table(["words changed", "certified accuracy"], rows), terminal.plain(result["threat"]))
+    _show(
+        terminal.plain(title, "bold"),
+        terminal.table(["words changed", "certified accuracy"], rows),
+        terminal.plain(result["threat"]),
+    )
     _show(*terminal.warnings_view(result["warnings"]))
 
 
 @command(app, "report")
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders. Later ones are compared with the first.")],
+    runs: Annotated[
+        list[Path], Argument(metavar="RUN...", help="Run folders. Later ones are compared with the first.")
+    ],
     out: Annotated[Path | None, Option(help="The page to write. Default: RUN/report.html, or comparison.html.")] = None,
     as_json: o.Json = False,
 ) -> None:
@@ -215,7 +271,9 @@ def report(
 def study(
     file: Annotated[Path, Argument(metavar="FILE.toml")],
     out: Annotated[Path | None, Option(help="The study's folder. Default: runs/NAME.")] = None,
-    data_dir: Annotated[Path | None, Option(help="Where the file's data paths start. Default: beside the file.")] = None,
+    data_dir: Annotated[
+        Path | None, Option(help="Where the file's data paths start. Default: beside the file.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check every cell and estimate the cost; run nothing.")] = False,
     device: Annotated[str | None, Option(help="cpu, cuda, ... Default: CUDA if present.")] = None,
     ray: o.Ray = None,
@@ -233,7 +291,9 @@ def study(
 def augment(
     data: o.Data,
     out: Annotated[Path, Option(help="The new training file: .csv, .tsv or .jsonl.")],
-    method: Annotated[str, Option("--with", help="wladl, or an attack whose candidates to use; either with parameters.")] = "wladl",
+    method: Annotated[
+        str, Option("--with", help="wladl, or an attack whose candidates to use; either with parameters.")
+    ] = "wladl",
     copies: Annotated[int, Option(help="Altered copies of each row.")] = 1,
     share: Annotated[float, Option(help="Of the words, how many an attack's candidates replace.")] = 0.1,
     seed: o.Seed = 0,
@@ -243,7 +303,10 @@ def augment(
     from textspar.reports import terminal
 
     result = textspar.augment(data, method, out=out, copies=copies, share=share, seed=seed, **options)
-    _show(*terminal.warnings_view(result["warnings"]), terminal.plain(f"Wrote {result['original']} rows and {result['added']} new ones to {out}."))
+    _show(
+        *terminal.warnings_view(result["warnings"]),
+        terminal.plain(f"Wrote {result['original']} rows and {result['added']} new ones to {out}."),
+    )
 
 
 @command(app, "list")
@@ -254,9 +317,15 @@ def list_all(as_json: o.Json = False) -> None:
     from textspar.defenses.registry import DEFENSES
     from textspar.reports import terminal
 
-    kinds: dict[str, dict[str, Any]] = {"attacks": {"standard": recipes.standard, **recipes.RECIPES}, "defenses": DEFENSES}
+    kinds: dict[str, dict[str, Any]] = {
+        "attacks": {"standard": recipes.standard, **recipes.RECIPES},
+        "defenses": DEFENSES,
+    }
     listed = {
-        kind: {name: {"about": (make.__doc__ or "").splitlines()[0], "parameters": specs.parameters(make)} for name, make in makers.items()}
+        kind: {
+            name: {"about": (make.__doc__ or "").splitlines()[0], "parameters": specs.parameters(make)}
+            for name, make in makers.items()
+        }
         for kind, makers in kinds.items()
     }
     if as_json:
@@ -264,7 +333,10 @@ def list_all(as_json: o.Json = False) -> None:
         return
     for kind, entries in listed.items():
         rows = [
-            [name, "\n".join([entry["about"], " ".join(f"{key}={value}" for key, value in entry["parameters"].items())])]
+            [
+                name,
+                "\n".join([entry["about"], " ".join(f"{key}={value}" for key, value in entry["parameters"].items())]),
+            ]
             for name, entry in entries.items()
         ]
         _show(terminal.table([kind, ""], rows))

@@ -11,18 +11,34 @@ from typer import Argument, Option
 
 from textspar.errors import TextsparError
 
-Model = Annotated[str, Argument(metavar="MODEL", help="A Hugging Face name or folder, a folder from harden, file.py:name, or a URL.")]
-Data = Annotated[str, Argument(metavar="DATA", help="CSV, TSV, JSONL, JSON, Parquet or xlsx; a folder per class; or hf:NAME[:CONFIG]:SPLIT.")]
-Attacks = Annotated[list[str] | None, Option("--attack", "--recipe", "-r", help="name or name:key=value,... Repeat for several. Default: standard.")]
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A Hugging Face name or folder, a folder from harden, file.py:name, or a URL.")
+]
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA", help="CSV, TSV, JSONL, JSON, Parquet or xlsx; a folder per class; or hf:NAME[:CONFIG]:SPLIT."
+    ),
+]
+Attacks = Annotated[
+    list[str] | None,
+    Option("--attack", "--recipe", "-r", help="name or name:key=value,... Repeat for several. Default: standard."),
+]
 Count = Annotated[str, Option("-n", "--num-examples", metavar="N|all", help="Rows to use: a seeded sample.")]
 First = Annotated[bool, Option("--first", help="Take the first rows, not a sample.")]
 Seed = Annotated[int, Option(help="Fixes the sample and every random choice.")]
-Queries = Annotated[int | None, Option("--queries", "--query-budget", "-q", help="The most queries for one row under one attack.")]
+Queries = Annotated[
+    int | None, Option("--queries", "--query-budget", "-q", help="The most queries for one row under one attack.")
+]
 Target = Annotated[str | None, Option(metavar="LABEL", help="Succeed only by reaching this class.")]
-Threshold = Annotated[float | None, Option(help="The probability from which the second class, or that of --only-label, is the decision.")]
+Threshold = Annotated[
+    float | None, Option(help="The probability from which the second class, or that of --only-label, is the decision.")
+]
 Protect = Annotated[list[str] | None, Option(metavar="REGEX", help="Never edit what this matches. Repeat for several.")]
 Json = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
-Ray = Annotated[str | None, Option(metavar="[ADDRESS]", help="Spread the work over a Ray cluster; without an address, a local one.")]
+Ray = Annotated[
+    str | None, Option(metavar="[ADDRESS]", help="Spread the work over a Ray cluster; without an address, a local one.")
+]
 
 Group = dict[str, tuple[Any, Any]]
 
@@ -50,7 +66,11 @@ MODEL = _group(
     device=(str | None, None, "cpu, cuda, cuda:1, ... Default: CUDA if present."),
     precision=(str, "fast", "fast: searches use quicker arithmetic where it agrees with the model. exact: never."),
     max_length=(int | None, None, "The most tokens of a text that the model reads."),
-    http=(str | None, None, "An endpoint's batch, concurrency, rate, timeout, retries, request and response, as key=value,..."),
+    http=(
+        str | None,
+        None,
+        "An endpoint's batch, concurrency, rate, timeout, retries, request and response, as key=value,...",
+    ),
     trust_remote_code=(bool, False, "Let a Hugging Face model run its own code."),
     allow_pickle=(bool, False, "Open a .pkl or .joblib model, which can run any code."),
 )
@@ -74,7 +94,10 @@ def command(app: typer.Typer, name: str, *groups: Group) -> Callable[[Callable[.
             except KeyboardInterrupt:
                 resumable = name == "study" or (name in ("audit", "harden") and values["out"])
                 advice = " Finished work is saved: run the same command to resume." if resumable else ""
-                print(f"\nInterrupted.{advice or ' With --out, an audit can be resumed.' * (name == 'audit')}", file=sys.stderr)
+                print(
+                    f"\nInterrupted.{advice or ' With --out, an audit can be resumed.' * (name == 'audit')}",
+                    file=sys.stderr,
+                )
                 raise typer.Exit(130) from None
 
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]

@@ -55,7 +55,9 @@ def _listed(rows: Sequence[int]) -> str:
     return ", ".join(map(str, rows[:5])) + (", ..." if len(rows) > 5 else "")
 
 
-def _columns(table: Table, name: str, texts: list[str], label: str | None, header: bool) -> tuple[list[int], int | None]:
+def _columns(
+    table: Table, name: str, texts: list[str], label: str | None, header: bool
+) -> tuple[list[int], int | None]:
     keys = [squeeze(column) for column in table.columns]
     advice = (
         f"Its columns are: {', '.join(repr(column[:40]) for column in table.columns)}. "
@@ -75,7 +77,9 @@ def _columns(table: Table, name: str, texts: list[str], label: str | None, heade
 
     if not header:
         texts = texts or [column for column in table.columns if column != label][:1]
-        label = label or next((column for column in table.columns if column not in texts and len(keys) == len(texts) + 1), None)
+        label = label or next(
+            (column for column in table.columns if column not in texts and len(keys) == len(texts) + 1), None
+        )
     texts = texts or next((list(pair) for pair in _PAIRS if set(pair) <= set(keys)), None) or guess(_TEXTS, "text")
     require(bool(texts), f"Cannot tell which column of {name} holds the text. {advice}")
     require(len(texts) <= 2, "Give --text once, or twice for pairs.")
@@ -124,8 +128,13 @@ def _examples(table: Table, name: str, texts: list[int], label: int | None) -> D
     if table.above:
         data.warn("skipped-title", f"{table.above} line(s) above the header were not read as data.")
     if skipped:
-        data.warn("skipped-rows", f"{len(skipped)} row(s) that lack a text or a label, or repeat the header, were skipped: {_listed(skipped)}.")
+        data.warn(
+            "skipped-rows",
+            f"{len(skipped)} row(s) that lack a text or a label, or repeat the header, were skipped: {_listed(skipped)}.",
+        )
     if spilled:
-        message = f"In {len(spilled)} row(s), cells spill into unnamed columns, which were not read: {_listed(spilled)}."
+        message = (
+            f"In {len(spilled)} row(s), cells spill into unnamed columns, which were not read: {_listed(spilled)}."
+        )
         data.warn("spilled-cells", message + " Quote those texts in the file to have them whole.")
     return data

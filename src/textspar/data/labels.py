@@ -14,12 +14,18 @@ def _number(name: str) -> int | None:
     return int(whole) if whole.isdecimal() and len(whole) < 10 and not fraction.strip("0") else None
 
 
+def _abbreviates(one: str, other: str) -> bool:
+    """As "pos" does "positive". A longer start would also match opposites: "toxic" and "toxic-free"."""
+    short, full = sorted((one, other), key=len)
+    return len(short) == 3 and full.startswith(short)
+
+
 def _by_name(name: str, labels: Sequence[str]) -> int | None:
     key, keys = squeeze(name), [squeeze(label) for label in labels]
     for found in (
         [at for at, label in enumerate(labels) if label == name],
         [at for at, other in enumerate(keys) if other == key],
-        [at for at, other in enumerate(keys) if min(len(key), len(other)) >= 3 and key.isalpha() and (other.startswith(key) or key.startswith(other))],
+        [at for at, other in enumerate(keys) if key.isalpha() and _abbreviates(key, other)],
     ):
         if len(found) == 1:
             return found[0]

@@ -19,7 +19,9 @@ _YAHOO_PARTS = ("question_title", "question_content", "best_answer")
 
 def from_folder(folder: Path, encoding: str | None) -> Table:
     """A folder for each class, and a file for each text."""
-    files = sorted(path for path in folder.glob("[!.]*/[!.]*") if path.is_file() and path.name not in ("Thumbs.db", "desktop.ini"))
+    files = sorted(
+        path for path in folder.glob("[!.]*/[!.]*") if path.is_file() and path.name not in ("Thumbs.db", "desktop.ini")
+    )
     require(bool(files), f"{folder} is a folder, but not one with a subfolder of text files for each class.")
     texts = (decode(read_bytes(path), path, encoding).replace("\r\n", "\n").removesuffix("\n") for path in files)
     return Table(["text", "label"], [[text, path.parent.name] for text, path in zip(texts, files, strict=True)])
@@ -51,9 +53,17 @@ def _record(item: Any) -> Any:
         return {"text": item}
     if isinstance(item, Mapping):
         return item
-    require(isinstance(item, tuple | list) and len(item) == 2, f"Each example should be (text, label), not {item!r:.80}.")
+    require(
+        isinstance(item, tuple | list) and len(item) == 2, f"Each example should be (text, label), not {item!r:.80}."
+    )
     value, label = item
-    fields = list(value.values()) if isinstance(value, Mapping) else list(value) if isinstance(value, tuple | list) else [value]
+    fields = (
+        list(value.values())
+        if isinstance(value, Mapping)
+        else list(value)
+        if isinstance(value, tuple | list)
+        else [value]
+    )
     require(len(fields) in (1, 2), f"An example has one text or two, not {len(fields)}.")
     columns = ["text"] if len(fields) == 1 else ["sentence1", "sentence2"]
     return dict(zip(columns, fields, strict=True)) | {"label": label}
@@ -69,5 +79,8 @@ def from_object(data: Any) -> Table:
     if hasattr(data, "input_columns"):  # TextAttack's, whose class numbers are the model's
         return from_records((_record(data[index]) for index in range(len(data))), "the data set")
     usable = isinstance(data, Iterable) and not isinstance(data, Mapping | bytes)
-    require(usable, f"Data is a path, a list of (text, label), a frame or one split of a data set, not {type(data).__name__}.")
+    require(
+        usable,
+        f"Data is a path, a list of (text, label), a frame or one split of a data set, not {type(data).__name__}.",
+    )
     return from_records((_record(item) for item in data), "the list")

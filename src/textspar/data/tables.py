@@ -63,7 +63,9 @@ def decode(raw: bytes, path: Path, encoding: str | None) -> str:
         raise TextsparError(f"Cannot read {path} with --encoding {encoding}: {error}") from error
     matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     text = next((str(match) for name in _ENCODINGS for match in matches if name in match.could_be_from_charset), "\0")
-    require("\0" not in text, f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
+    require(
+        "\0" not in text, f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding."
+    )
     return text
 
 
@@ -93,7 +95,10 @@ def _json_records(text: str, path: Path) -> list[Any]:
     if isinstance(whole, dict):
         lists = {name: value for name, value in whole.items() if isinstance(value, list)}
         tables = [value for value in lists.values() if value and isinstance(value[0], dict)]
-        require(len(tables) < 2, f"{path} holds several lists of rows ({', '.join(lists)}). Save the one you mean by itself.")
+        require(
+            len(tables) < 2,
+            f"{path} holds several lists of rows ({', '.join(lists)}). Save the one you mean by itself.",
+        )
         if lists and not tables and len(lists) == len(whole) and len(set(map(len, lists.values()))) == 1:
             return [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]
         return tables[0] if tables else [whole]
@@ -127,7 +132,9 @@ def _delimited(text: str, path: Path, names: Collection[str]) -> list[list[str]]
         if lines and delimiter == "\t":  # many TSV files use quotation marks as plain characters
             return list(reader(delimiter, quoting=csv.QUOTE_NONE))
         where = f", near line {lines.line_num}" if lines else ""
-        raise TextsparError(f"{path}{where}: {error}. A quotation mark is unmatched, or a cell is over that limit.") from error
+        raise TextsparError(
+            f"{path}{where}: {error}. A quotation mark is unmatched, or a cell is over that limit."
+        ) from error
 
 
 def _from_grid(grid: list[list[str]], names: Collection[str], header: bool) -> Table:
@@ -158,7 +165,10 @@ def _sheet(raw: bytes, path: Path, names: Collection[str], header: bool) -> Tabl
     tables = []
     for sheet in openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True).worksheets:
         sheet.reset_dimensions()
-        grid = [[str(v).upper() if isinstance(v, bool) else cell(v) for v in row] for row in sheet.iter_rows(values_only=True)]
+        grid = [
+            [str(v).upper() if isinstance(v, bool) else cell(v) for v in row]
+            for row in sheet.iter_rows(values_only=True)
+        ]
         tables.append(_from_grid(grid, names, header))
     return max(tables, key=lambda table: (any(squeeze(name) in names for name in table.columns), bool(table.rows)))
 
@@ -166,7 +176,10 @@ def _sheet(raw: bytes, path: Path, names: Collection[str], header: bool) -> Tabl
 def read_table(path: Path, names: Collection[str], encoding: str | None, header: bool) -> Table:
     """`names` are the squeezed names by which a header row can be known."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    require(suffix in SUFFIXES, f"Cannot tell the format of {path}. Its name should end in one of: {' '.join(SUFFIXES)} (or .gz).")
+    require(
+        suffix in SUFFIXES,
+        f"Cannot tell the format of {path}. Its name should end in one of: {' '.join(SUFFIXES)} (or .gz).",
+    )
     try:
         raw = read_bytes(path)
         if suffix in (".parquet", ".xlsx"):

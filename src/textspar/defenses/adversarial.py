@@ -36,7 +36,9 @@ def _surroundings(run: Training) -> Surroundings:
     return Surroundings(Helpers(str(run.network.device)), alphabet="abcdefghijklmnopqrstuvwxyz ")
 
 
-def successes(run: Training, attack: str, count: int, queries: int | None = None, seconds: float | None = None) -> dict[str, Any]:
+def successes(
+    run: Training, attack: str, count: int, queries: int | None = None, seconds: float | None = None
+) -> dict[str, Any]:
     """Attack the run's network on its shuffled rows, until there are enough successes or the rows or the time run out."""
     rows, recipe = rng_for(run.seed, run.epoch, "attack").sample(run.rows, len(run.rows)), one_attack(attack)
     attacker = Attacker(Victim(run.classifier()), _surroundings(run), seed_for(run.seed, run.epoch), queries)
@@ -86,19 +88,33 @@ class VAT(Defense):
     def __post_init__(self) -> None:
         require_shares(self, "share")
         one_attack(self.attack)
-        require(self.source in ("bilstm", "self") or Path(self.source).is_dir(), f"vat:source is bilstm, self or a run folder, not '{self.source}'.")
+        require(
+            self.source in ("bilstm", "self") or Path(self.source).is_dir(),
+            f"vat:source is bilstm, self or a run folder, not '{self.source}'.",
+        )
 
     def _generate(self, run: Training, count: int) -> dict[str, Any]:
-        victim = run if self.source == "self" and run.fine_tuned else run.pilot("vat", None if self.source == "self" else "bilstm")
+        victim = (
+            run
+            if self.source == "self" and run.fine_tuned
+            else run.pilot("vat", None if self.source == "self" else "bilstm")
+        )
         return successes(victim, self.attack, count, seconds=self.seconds)
 
     def _stored(self, run: Training) -> dict[str, Any]:
         from textspar.auditing import folder
 
         held_out = {row.input for row in run.validation}
-        fooled = [each for each in folder.read(Path(self.source))[1] if each.status == "fooled" and each.original not in held_out]
+        fooled = [
+            each
+            for each in folder.read(Path(self.source))[1]
+            if each.status == "fooled" and each.original not in held_out
+        ]
         require(bool(fooled), f"The run {self.source} has no adversarial example to train on.")
-        require(isinstance(fooled[0].original, str) == isinstance(run.rows[0].input, str), f"Of {self.source} and the training data, one has pairs and one does not.")
+        require(
+            isinstance(fooled[0].original, str) == isinstance(run.rows[0].input, str),
+            f"Of {self.source} and the training data, one has pairs and one does not.",
+        )
         index = labels.match(sorted({each.label for each in fooled}), run.network.labels)
         run.seen += [each.original for each in fooled[: self.count]]
         return {"rows": [(each.adversarial, index[each.label]) for each in fooled[: self.count]], "seconds": 0.0}
@@ -139,7 +155,9 @@ class A2T(Defense):
     def start_epoch(self, run: Training) -> list[Row]:
         self._rows: list[Row] = []
         if run.epoch >= self.clean_epochs:
-            made = run.remember(f"a2t-{run.epoch}", lambda: successes(run, self.attack, round(self.share * len(run.rows)), self.queries))
+            made = run.remember(
+                f"a2t-{run.epoch}", lambda: successes(run, self.attack, round(self.share * len(run.rows)), self.queries)
+            )
             self._rows = rows_from(made["rows"])
         return self._rows
 
@@ -148,4 +166,7 @@ class A2T(Defense):
 
     def finish(self, run: Training) -> None:
         if not any(record["a2t_examples"] for record in run.history):
-            run.warn("few-examples", "a2t made no adversarial example, so this was ordinary training. It needs more epochs than clean_epochs.")
+            run.warn(
+                "few-examples",
+                "a2t made no adversarial example, so this was ordinary training. It needs more epochs than clean_epochs.",
+            )

@@ -155,7 +155,10 @@ class LayerDefense(Defense):
 
 def require_shares(defense: Defense, *names: str) -> None:
     for name in names:
-        require(0 <= getattr(defense, name) <= 1, f"{defense.name}:{name} must be between 0 and 1, not {getattr(defense, name)}.")
+        require(
+            0 <= getattr(defense, name) <= 1,
+            f"{defense.name}:{name} must be between 0 and 1, not {getattr(defense, name)}.",
+        )
 
 
 def require_positive(defense: Defense, *names: str) -> None:

@@ -25,7 +25,9 @@ class Accordance(Defense):
             for _ in range(_BATCHES):
                 chosen = rng.sample(rows, min(_SIZE, len(rows)))
                 step = run.step(chosen, run.encode([row.input for row in chosen], rng))
-                slopes = torch.autograd.grad(run.losses(network(step.batch), step.labels).mean(), parameters, materialize_grads=True)
+                slopes = torch.autograd.grad(
+                    run.losses(network(step.batch), step.labels).mean(), parameters, materialize_grads=True
+                )
                 total = total + torch.nn.functional.normalize(torch.cat([slope.flatten() for slope in slopes]), dim=0)
             means.append(total / _BATCHES)  # the mean of all cosines is the product of the mean unit vectors
         return {"accordance": fmean(float(one @ other) for one, other in combinations(means, 2))}
@@ -33,7 +35,9 @@ class Accordance(Defense):
 
 def level_from(history: list[dict[str, float]]) -> float:
     """The training loss of the epoch in which accordance turns positive, or failing that is highest."""
-    return next((record for record in history if record["accordance"] > 0), max(history, key=lambda r: r["accordance"]))["loss"]
+    return next(
+        (record for record in history if record["accordance"] > 0), max(history, key=lambda r: r["accordance"])
+    )["loss"]
 
 
 @dataclass
@@ -59,4 +63,7 @@ class FloodingX(Defense):
 
     def finish(self, run: Training) -> None:
         if not run.counts["flooded batches"]:
-            run.warn("never-flooded", f"The loss never fell to the flood level {self._level:.3g}, so this was ordinary training.")
+            run.warn(
+                "never-flooded",
+                f"The loss never fell to the flood level {self._level:.3g}, so this was ordinary training.",
+            )

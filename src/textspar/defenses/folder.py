@@ -29,11 +29,16 @@ def describe(name: str) -> dict[str, Any]:
         newer = description["format"] > FORMAT
     except (ValueError, KeyError, TypeError) as error:
         raise TextsparError(f"{path} is damaged: {error!r}") from error
-    require(not newer, f"{name} has format {description['format']}, from a newer textspar; this one reads up to {FORMAT}. Upgrade to open it.")
+    require(
+        not newer,
+        f"{name} has format {description['format']}, from a newer textspar; this one reads up to {FORMAT}. Upgrade to open it.",
+    )
     return description
 
 
-def open_network(name: str, max_length: int | None = None, trust_remote_code: bool = False) -> tuple[Network, dict[str, Any]]:
+def open_network(
+    name: str, max_length: int | None = None, trust_remote_code: bool = False
+) -> tuple[Network, dict[str, Any]]:
     description = describe(name)
     if description.get("kind") not in KINDS:
         network = Transformer.load(name, None, max_length, trust_remote_code)
@@ -51,11 +56,16 @@ def saved_layers(name: str, description: dict[str, Any]) -> list[Layer]:
     layers = []
     for entry in description.get("layers", ()):
         kind = entry.get("kind")
-        require(kind in LAYERS, f"{name} has the layer '{kind}', which this textspar does not know. Upgrade: without it the model would predict differently.")
+        require(
+            kind in LAYERS,
+            f"{name} has the layer '{kind}', which this textspar does not know. Upgrade: without it the model would predict differently.",
+        )
         try:
             layers.append(LAYERS[kind](**{key: value for key, value in entry.items() if key != "kind"}))
         except TypeError as error:
-            raise TextsparError(f"The layer '{kind}' of {name} has settings that this textspar does not know: {error}") from error
+            raise TextsparError(
+                f"The layer '{kind}' of {name} has settings that this textspar does not know: {error}"
+            ) from error
     return layers
 
 
@@ -74,7 +84,11 @@ def _card(description: dict[str, Any], layers: Sequence[Layer]) -> str:
         f"- Built on: `{description['base']}`",
         f"- Classes: {', '.join(f'`{json.dumps(label)}`' for label in description['labels'])}",
         f"- Defenses: {', '.join(f'`{name}`' for name in description['defenses']) or 'none'}",
-        *(f"- Validation {name.replace('_', ' ')}: {value:.4f}" for name, value in description["metrics"].items() if value is not None),
+        *(
+            f"- Validation {name.replace('_', ' ')}: {value:.4f}"
+            for name, value in description["metrics"].items()
+            if value is not None
+        ),
         '\n```python\nimport textspar\n\nmodel = textspar.load("path/to/this/folder")\nmodel.predict(["some text"])\n```\n',
     ]
     if layers:
@@ -82,10 +96,17 @@ def _card(description: dict[str, Any], layers: Sequence[Layer]) -> str:
             f"**Load it with textspar.** Its inference layers ({', '.join(layer.kind for layer in layers)}) are in "
             f"`{DESCRIPTION}`. Plain `transformers` loads a transformer's weights without them, and so predicts differently.\n"
         )
-    return "\n".join([*lines, "Nothing here measures robustness. For that, run `textspar audit` on rows that it was not trained on.\n"])
+    return "\n".join(
+        [
+            *lines,
+            "Nothing here measures robustness. For that, run `textspar audit` on rows that it was not trained on.\n",
+        ]
+    )
 
 
-def save(out: Path, draft: Path, network: Network, layers: Sequence[Layer], keys: Iterable[str], about: dict[str, Any]) -> None:
+def save(
+    out: Path, draft: Path, network: Network, layers: Sequence[Layer], keys: Iterable[str], about: dict[str, Any]
+) -> None:
     """Write into `draft`, and only then put it in the place of `out`."""
     description = {"format": FORMAT, "kind": network.kind, "labels": network.labels, **about}
     description["layers"] = [{"kind": layer.kind, **asdict(layer)} for layer in layers]

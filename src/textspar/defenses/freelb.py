@@ -30,7 +30,9 @@ class FreeLB(Defense):
         length = run.network.embedding.weight.detach().norm(dim=1).mean().item()
         self._scale = length / _BERT_NORM if self.rescale else 1.0
 
-    def ascend(self, run: Training, step: Step, descend: "Callable[[Tensor, Tensor], tuple[float, Tensor]]") -> list[float]:
+    def ascend(
+        self, run: Training, step: Step, descend: "Callable[[Tensor, Tensor], tuple[float, Tensor]]"
+    ) -> list[float]:
         """`descend(embeddings, delta)` back-propagates one step, and gives its loss and its gradient for delta."""
         import torch
 
@@ -44,7 +46,9 @@ class FreeLB(Defense):
             delta.requires_grad_()
             loss, slope = descend(network.embed(step.batch) + delta, delta)
             losses.append(loss)
-            delta = delta.detach() + self.step_size * self._scale * slope / slope.norm(dim=(1, 2), keepdim=True).clamp(min=1e-8)
+            delta = delta.detach() + self.step_size * self._scale * slope / slope.norm(dim=(1, 2), keepdim=True).clamp(
+                min=1e-8
+            )
             if self.bound:
                 delta *= (self.bound * self._scale / delta.norm(dim=(1, 2), keepdim=True)).clamp(max=1)
         return losses

@@ -20,7 +20,10 @@ class InformationBottleneck(Defense):
         require_positive(self, "width")
 
     def check(self, network: Any) -> None:
-        require(network.get_submodule(network.head_name).bias is not None, "ib needs a model whose last layer has a bias, as encoders do.")
+        require(
+            network.get_submodule(network.head_name).bias is not None,
+            "ib needs a model whose last layer has a bias, as encoders do.",
+        )
 
     def prepare(self, run: Training) -> None:
         from textspar.defenses.bottleneck import Bottleneck
@@ -36,7 +39,9 @@ class InformationBottleneck(Defense):
         if self.schedule == "alternating":
             warm = any(record["accuracy"] >= 0.75 for record in run.history)
             for name, parameter in run.network.named_parameters():
-                trained = "prior" in name if run.epoch % 2 else "prior" not in name and (warm or name.startswith(self._place))
+                trained = (
+                    "prior" in name if run.epoch % 2 else "prior" not in name and (warm or name.startswith(self._place))
+                )
                 parameter.grad = parameter.grad if trained else None
         return loss.item()
 

@@ -70,7 +70,9 @@ class InfoBERT(FreeLB):
             slope = delta.grad.clone()
             texts, positions = self.anchored(slope.norm(dim=2), mask).nonzero(as_tuple=True)
             if len(texts):
-                bound = self.alignment(run.extras["critic"], states.tokens[texts, positions], states.summary[texts], len(mask))
+                bound = self.alignment(
+                    run.extras["critic"], states.tokens[texts, positions], states.summary[texts], len(mask)
+                )
                 (-self.alpha * bound / self.steps).backward()
             return loss.item(), slope
 

@@ -98,7 +98,9 @@ class Hardened(Classifier):
         seeds = seeds or [self._rng.getrandbits(48) for _ in inputs]
         for at in range(0, len(inputs), 16):
             copies = [value for value in inputs[at : at + 16] for _ in range(draws)]
-            scores = self.draw(copies, [seed + draw for seed in seeds[at : at + 16] for draw in range(draws)], exact=True)
+            scores = self.draw(
+                copies, [seed + draw for seed in seeds[at : at + 16] for draw in range(draws)], exact=True
+            )
             parts.append(self.voter.combine(scores.reshape(-1, draws, scores.shape[1])))
         return np.concatenate(parts)
 

@@ -74,7 +74,10 @@ class MI4D(Defense):
         return self.when != "test"
 
     def check(self, network: Any) -> None:
-        require(getattr(network, "kind", "") == "transformer", "mi4d works through self-attention, so it needs a Hugging Face transformer.")
+        require(
+            getattr(network, "kind", "") == "transformer",
+            "mi4d works through self-attention, so it needs a Hugging Face transformer.",
+        )
         MaskInsertion(self.budget, self.position, self.token).filler(network.tokens.special)
 
     def prepare(self, run: Training) -> None:
@@ -105,5 +108,6 @@ class MI4DCollator:
             row = {"input_ids": [filler if index is None else ids[index] for index in order]}
             if "token_type_ids" in feature:
                 row["token_type_ids"] = _segments([int(feature["token_type_ids"][at]) for at in kept], order)
-            rows.append(row | {"labels": feature[key] for key in ("label", "labels") if key in feature})
+            label = feature.get("labels", feature.get("label"))
+            rows.append(row if label is None else row | {"labels": label})
         return self.tokenizer.pad(rows, return_tensors="pt")

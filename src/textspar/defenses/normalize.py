@@ -10,7 +10,7 @@ from textspar.defenses.base import LayerDefense, Training
 from textspar.defenses.layers import Layer
 from textspar.lexicon.characters import LOOK_ALIKES
 
-_RUN = regex.compile(r"[\p{L}\p{Nd}][\p{L}\p{Nd}\p{M}\p{DI}]*")
+_RUN = regex.compile(r"[\p{L}\p{Nd}\p{Nl}][\p{L}\p{Nd}\p{Nl}\p{M}\p{DI}]*")
 _INVISIBLE = regex.compile(r"\p{DI}")
 _STRAY = regex.compile(r"(?<![^\x00-\x7f])\p{DI}+(?![^\x00-\x7f])")  # between ASCII characters, it joins nothing
 _FOREIGN = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
@@ -32,12 +32,16 @@ class Normalizer(Layer):
         if text.isascii():
             return text
         # A word wholly of twins may be honest Russian or Greek, if the text has other such letters or no Latin ones.
-        latin_text = bool(_LATIN.search(text)) and all(self._plain(letter) != letter for letter in _FOREIGN.findall(text))
+        latin_text = bool(_LATIN.search(text)) and all(
+            self._plain(letter) != letter for letter in _FOREIGN.findall(text)
+        )
 
         def repair(match: regex.Match[str]) -> str:
             word = match[0]
             plain = "".join(map(self._plain, _INVISIBLE.sub("", word)))
-            disguised = _LATIN.search(word) or not _FOREIGN.search(word) or (latin_text and not _LONE_GREEK.fullmatch(word))
+            disguised = (
+                _LATIN.search(word) or not _FOREIGN.search(word) or (latin_text and not _LONE_GREEK.fullmatch(word))
+            )
             return plain if disguised and not _FOREIGN.search(plain) else word
 
         return _STRAY.sub("", _RUN.sub(repair, text)).replace("‐", "-")

@@ -58,7 +58,10 @@ class RanMASK(LayerDefense):
         require_positive(self, "draws")
 
     def check(self, network: Any) -> None:
-        require(bool(network and network.tokens.tokenizer.mask_token), "ranmask needs a model whose tokenizer has a mask token.")
+        require(
+            bool(network and network.tokens.tokenizer.mask_token),
+            "ranmask needs a model whose tokenizer has a mask token.",
+        )
 
     def layer(self, run: Training) -> Layer:
         return RandomMasks(self.draws, self.rate, run.network.tokens.tokenizer.mask_token, self.rule)

@@ -48,7 +48,9 @@ LAYERS: dict[str, type[Layer]] = {
 
 def resolve(named: str | Defense | Sequence[str | Defense]) -> list[Defense]:
     given = [named] if isinstance(named, str | Defense) else named
-    defenses = [each if isinstance(each, Defense) else specs.build(str(each), DEFENSES, Defense, "defense") for each in given]
+    defenses = [
+        each if isinstance(each, Defense) else specs.build(str(each), DEFENSES, Defense, "defense") for each in given
+    ]
     for one, other in combinations(defenses, 2):
         pair = f"{one.name} and {other.name} cannot be combined"
         require(type(one) is not type(other), f"{one.name} is named twice.")
@@ -72,7 +74,10 @@ def in_order(layers: Sequence[Layer]) -> list[Layer]:
     for layer in layers:
         require(layer.kind in LAYERS, f"The layer '{layer.kind}' is not one that textspar can save and open again.")
     kept = {layer.kind: layer for layer in layers}
-    require(sum(isinstance(layer, VotingLayer) for layer in kept.values()) < 2, "ranmask and safer cannot be combined: each decides by a vote of its own.")
+    require(
+        sum(isinstance(layer, VotingLayer) for layer in kept.values()) < 2,
+        "ranmask and safer cannot be combined: each decides by a vote of its own.",
+    )
     return [kept[kind] for kind in LAYERS if kind in kept]
 
 
@@ -81,7 +86,9 @@ def wrap(model: Classifier, named: str | Sequence[str | Defense]) -> Classifier:
     inner: Any = model.inner if isinstance(model, Hardened) else model
     run = Training(getattr(inner, "network", None), [], layers=list(getattr(model, "layers", ())))  # type: ignore[arg-type]
     for defense in resolve(named):
-        require(not defense.needs_training, f"{defense.name} is not an inference layer: it needs training, with harden.")
+        require(
+            not defense.needs_training, f"{defense.name} is not an inference layer: it needs training, with harden."
+        )
         defense.check(run.network)
         defense.prepare(run)
     return Hardened(inner, in_order(run.layers), getattr(model, "training_keys", frozenset()))

@@ -70,7 +70,10 @@ class SEM(LayerDefense):
 
     def __post_init__(self) -> None:
         require_positive(self, "k", "vocabulary")
-        require(self.setting != "glove" or bool(self.vectors), "sem:setting=glove needs the vectors: add vectors=GLOVE_FILE.")
+        require(
+            self.setting != "glove" or bool(self.vectors),
+            "sem:setting=glove needs the vectors: add vectors=GLOVE_FILE.",
+        )
 
     def layer(self, run: Training) -> Layer:
         words = ([word for word, _ in run.word_counts().most_common()] or frequency.frequent_words())[: self.vocabulary]
@@ -78,4 +81,8 @@ class SEM(LayerDefense):
             near = _within_distance(words, str(self.vectors), self.k, 3.1 if self.delta is None else self.delta)
             return SynonymCodes(assign_codes(words, near, exempt=0))
         floor = 1 - (0.5 if self.delta is None else self.delta) / 2
-        return SynonymCodes(assign_codes(words, lambda w: [n.word for n in neighbours.nearest(w, self.k, floor, self.vectors)], exempt=15))
+        return SynonymCodes(
+            assign_codes(
+                words, lambda w: [n.word for n in neighbours.nearest(w, self.k, floor, self.vectors)], exempt=15
+            )
+        )

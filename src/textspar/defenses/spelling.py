@@ -37,8 +37,15 @@ class Speller(Layer):
         if not _PLAIN.fullmatch(word):
             return word
         cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
-        near = [head + tail[1:] for head, tail in cuts] + [head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts]
-        near += [head + letter + tail[skip:] for head, tail in cuts for letter in string.ascii_lowercase + "'-" for skip in (0, 1)]
+        near = [head + tail[1:] for head, tail in cuts] + [
+            head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts
+        ]
+        near += [
+            head + letter + tail[skip:]
+            for head, tail in cuts
+            for letter in string.ascii_lowercase + "'-"
+            for skip in (0, 1)
+        ]
         known = [each for each in near if each in self._ranks]
         if known:
             return min(known, key=lambda each: (each[0] != word[0] or each[-1] != word[-1], self._ranks[each]))
@@ -71,7 +78,11 @@ class Spelling(LayerDefense):
     general: bool = True
 
     def layer(self, run: Training) -> Layer:
-        own = [word for word, count in run.word_counts().most_common() if count >= self.min_count and _PLAIN.fullmatch(word)]
+        own = [
+            word
+            for word, count in run.word_counts().most_common()
+            if count >= self.min_count and _PLAIN.fullmatch(word)
+        ]
         words = dict.fromkeys([*own, *(frequency.known_words() if self.general else ())])
         require(bool(words), "spelling:general=false needs training data to take its vocabulary from.")
         return Speller(" ".join(words), self.min_length)

@@ -23,7 +23,9 @@ def example_weights(run: Training, step: Step, guide: Step) -> "Tensor":
     network = run.network.eval()
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
     with torch.autocast(network.device.type, enabled=False):
-        direction = torch.autograd.grad(run.losses(network(guide.batch), guide.labels).mean(), parameters, materialize_grads=True)
+        direction = torch.autograd.grad(
+            run.losses(network(guide.batch), guide.labels).mean(), parameters, materialize_grads=True
+        )
         length = float(torch.nn.utils.get_total_norm(direction).clamp(min=1e-12))
         originals, sides = [parameter.data for parameter in parameters], []
         try:
@@ -70,7 +72,8 @@ class WetarD(Defense):
         if run.epoch:
             count = round(self.share * len(self._held))
             made = run.remember(
-                f"wetar-{max(1, run.epoch - run.epoch % 2)}", lambda: adversarial.closest_texts(run, self._held[:count], self.attack, self.queries)
+                f"wetar-{max(1, run.epoch - run.epoch % 2)}",
+                lambda: adversarial.closest_texts(run, self._held[:count], self.attack, self.queries),
             )
             self._sides = adversarial.rows_from(made), self._held[count:]
         return []
@@ -90,4 +93,7 @@ class WetarD(Defense):
 
     def finish(self, run: Training) -> None:
         if not run.counts["reweighted batches"]:
-            run.warn("never-reweighted", "wetar-d starts in the second epoch, and there was none, so this was ordinary training.")
+            run.warn(
+                "never-reweighted",
+                "wetar-d starts in the second epoch, and there was none, so this was ordinary training.",
+            )

@@ -34,7 +34,12 @@ def actors(start: Callable[[], Callable[[Any], Any]], address: str) -> Iterator[
     ours = not ray.is_initialized()
     if ours:
         try:
-            ray.init(address, logging_level="ERROR", log_to_driver=False, **({"include_dashboard": False} if address == "local" else {}))
+            ray.init(
+                address,
+                logging_level="ERROR",
+                log_to_driver=False,
+                **({"include_dashboard": False} if address == "local" else {}),
+            )
         except (ConnectionError, ValueError) as error:
             raise TextsparError(f"Cannot reach a Ray cluster at '{address}': {first_line(error)}") from error
     for name in [name for name in sys.modules if name.startswith("_textspar_user_")]:

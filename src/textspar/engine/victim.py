@@ -48,7 +48,7 @@ class Victim:
         self._guides: Cache[Input, np.ndarray] = Cache(4096)
         self._verdicts: Cache[Input, np.ndarray] = Cache(4096)
         self.gradient = Service(self._timed(_guarded(model.gradients)), order=1)
-        self.judge = Service(self._timed(self._judge), order=2, waits_for=6000)
+        self.judge = Service(self._timed(self._judge), order=2, waits_for=10_000)
         self.guide = Service(self._timed(self._guide), order=3)
 
     def _timed(self, serve: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
@@ -88,7 +88,9 @@ class Victim:
         chances, top = softmax(scores), np.sort(scores, axis=1)
         rounded = np.allclose(np.exp(scores.clip(max=1)), np.exp(scores.clip(max=1)).round(4), rtol=1e-7, atol=1e-200)
         self.saturated = not rounded and bool(np.mean(top[:, -1] - top[:, -2] > 16) > 0.25)
-        self.flat = not self.model.votes and bool(rounded or np.mean(chances.min(1) < 1e-290) > 0.25 and scores.min() > -691)
+        self.flat = not self.model.votes and bool(
+            rounded or (np.mean(chances.min(1) < 1e-290) > 0.25 and scores.min() > -691)
+        )
 
     def decide_at(self, index: int, probability: float) -> None:
         """From now on, this class is the decision just when it has at least this probability."""
@@ -111,7 +113,9 @@ class Victim:
         scores[:, index] += others.max(1) - log_sum_exp(others) - np.log(level / (1 - level)) + 1e-9
         return scores
 
-    def _cached(self, call: Callable[..., np.ndarray], cache: Cache[Input, np.ndarray], inputs: list[Input]) -> list[Any]:
+    def _cached(
+        self, call: Callable[..., np.ndarray], cache: Cache[Input, np.ndarray], inputs: list[Input]
+    ) -> list[Any]:
         known = {value: cache.get(value) for value in inputs}
         if missing := [value for value, row in known.items() if row is None]:
             for value, row in zip(missing, self._shifted(_guarded(call)(missing)), strict=True):

@@ -50,7 +50,9 @@ def _from_default(word: str) -> list[Neighbour]:
     cells = (cell.split(":") for cell in default_table().get(word, "").split())
     # The table's scores run from 50 to 99. From 55 up, a word has as many neighbours as from a counter-fitted cosine
     # of 0.75 (benchmarks/lexicon.py), so on this scale the published thresholds apply.
-    return [Neighbour(name, 0.75 + 0.0055 * (int(percent) - 55), tuple(tags.split(","))) for name, percent, tags in cells]
+    return [
+        Neighbour(name, 0.75 + 0.0055 * (int(percent) - 55), tuple(tags.split(","))) for name, percent, tags in cells
+    ]
 
 
 def _from_table(path: str) -> Callable[[str], list[Neighbour]]:
@@ -73,7 +75,9 @@ def _from_vectors(path: str) -> Callable[[str], list[Neighbour]]:
             return []
         cosines = unit @ unit[index[word]]
         top = np.argpartition(-cosines, min(100, len(words) - 1))[:101]
-        return [Neighbour(words[i], float(cosines[i])) for i in sorted(top, key=lambda i: -cosines[i]) if words[i] != word]
+        return [
+            Neighbour(words[i], float(cosines[i])) for i in sorted(top, key=lambda i: -cosines[i]) if words[i] != word
+        ]
 
     return lookup
 

@@ -20,7 +20,8 @@ def tags(words: tuple[str, ...]) -> tuple[str, ...]:
     usual = parser.find_tags(list(words))
     in_context = lexicon.context.apply([list(pair) for pair in usual])
     return tuple(
-        new if part(new) in possible_parts(word) else old for (word, old), (_, new) in zip(usual, in_context, strict=True)
+        new if part(new) in possible_parts(word) else old
+        for (word, old), (_, new) in zip(usual, in_context, strict=True)
     )
 
 

@@ -50,7 +50,9 @@ def cache_folder() -> Path:
 def _probes(tokens: Tokens, pairs: bool) -> list[Encoded]:
     """Plain sentences, and splices of them, which fall nearer to a decision boundary."""
     rng, words = Random(0), [sentence.split() for sentence in _SENTENCES]
-    splices = [" ".join(rng.choice(words)[: rng.randint(3, 9)] + rng.choice(words)[rng.randint(3, 9) :]) for _ in range(36)]
+    splices = [
+        " ".join(rng.choice(words)[: rng.randint(3, 9)] + rng.choice(words)[rng.randint(3, 9) :]) for _ in range(36)
+    ]
     if pairs:
         halves = [" ".join(sentence[:7]) for sentence in words]
         return tokens.exact(list(zip(_SENTENCES * 3, [*halves, *halves[::-1], *splices], strict=False)))
@@ -114,7 +116,9 @@ def _timed(runner: Runner, probes: list[Encoded], at: list[tuple[int]]) -> tuple
     return time.perf_counter() - start, output - output.mean(1, keepdim=True)
 
 
-def _measure(makers: dict[str, Callable[[], Runner]], exact: Runner, probes: list[Encoded], first: bool) -> dict[str, Any]:
+def _measure(
+    makers: dict[str, Callable[[], Runner]], exact: Runner, probes: list[Encoded], first: bool
+) -> dict[str, Any]:
     if exact.batch_tokens > 4096:  # a GPU shows its speed only on large batches
         probes = probes * 32
     at = [(0 if first else len(row.ids) // 2,) for row in probes]
@@ -137,7 +141,9 @@ def _measure(makers: dict[str, Callable[[], Runner]], exact: Runner, probes: lis
     return choice | {"reason": "; ".join(reasons)}
 
 
-def fastest(model: Any, tokens: Tokens, exact: Runner, head: Any = None, pairs: bool = False) -> tuple[Runner, str | None]:
+def fastest(
+    model: Any, tokens: Tokens, exact: Runner, head: Any = None, pairs: bool = False
+) -> tuple[Runner, str | None]:
     """The runner to use, and why, if it is the exact one. `head` maps hidden states to what `exact` returns."""
     device = model.device
     if model.num_parameters(exclude_embeddings=True) < MIN_WEIGHTS:

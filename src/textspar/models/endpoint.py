@@ -99,7 +99,9 @@ class Endpoint:
                 response = self._client.post(self.url, json=self._body(inputs))
                 problem = f"status {response.status_code}"
                 if response.status_code in (401, 403):
-                    raise TextsparError(f"{self.name} refused the request ({problem}). Set {TOKEN_VARIABLE} to a valid token.")
+                    raise TextsparError(
+                        f"{self.name} refused the request ({problem}). Set {TOKEN_VARIABLE} to a valid token."
+                    )
                 if response.is_success:
                     if (rows := self._rows(response, len(inputs))) is not None:
                         return rows
@@ -110,7 +112,9 @@ class Endpoint:
             except httpx.HTTPError as error:
                 problem, reachable = type(error).__name__, not isinstance(error, httpx.ConnectError)
             if pause > _LONGEST_WAIT and problem == "status 429":
-                raise TextsparError(f"{self.name} asks for a pause of {pause:.0f} seconds. Run the command again later.")
+                raise TextsparError(
+                    f"{self.name} asks for a pause of {pause:.0f} seconds. Run the command again later."
+                )
             if attempt < self.retries:
                 with self._lock:
                     self._next_turn = max(self._next_turn, time.monotonic() + min(pause, _LONGEST_WAIT))

@@ -65,4 +65,6 @@ def from_estimator(estimator: Any, labels: Sequence[str] | None, name: str) -> F
         return FunctionClassifier(estimator.predict_proba, names, "probabilities", name, 4096)
     if hasattr(estimator, "decision_function"):
         return FunctionClassifier(estimator.decision_function, names, "logits", name, 4096)
-    return FunctionClassifier(lambda texts: estimator.predict(texts)[:, None] == classes, names, "probabilities", name, 4096)
+    return FunctionClassifier(
+        lambda texts: estimator.predict(texts)[:, None] == classes, names, "probabilities", name, 4096
+    )

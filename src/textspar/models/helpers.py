@@ -14,7 +14,6 @@ from textspar.models.neural import NeuralClassifier
 from textspar.models.tokens import Encoded, Tokens
 from textspar.specs import require
 
-
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -60,7 +59,12 @@ class SentenceEncoder(Helper):
         for start in range(0, len(rows), step):
             part = [rows[index] for index in order[start : start + step]]
             at = [range(1 if self.first_only else len(row.ids)) for row in part]
-            sums = np.stack([each.sum(0) for each in np.split(self.states(part, at).cpu().numpy(), np.cumsum([len(a) for a in at])[:-1])])
+            sums = np.stack(
+                [
+                    each.sum(0)
+                    for each in np.split(self.states(part, at).cpu().numpy(), np.cumsum([len(a) for a in at])[:-1])
+                ]
+            )
             vectors.extend(sums / np.linalg.norm(sums, axis=1, keepdims=True))
         return [vectors[index] for index in np.argsort(order)]
 
@@ -84,7 +88,9 @@ class MaskedLM(Helper):
         model = self.model
         head = getattr(model, "cls", None) or getattr(model, "lm_head", None)
         if model.config.model_type == "distilbert":
-            head = torch.nn.Sequential(model.vocab_transform, model.activation, model.vocab_layer_norm, model.vocab_projector)
+            head = torch.nn.Sequential(
+                model.vocab_transform, model.activation, model.vocab_layer_norm, model.vocab_projector
+            )
         require(head is not None, f"'{name}' is not a masked LM of the BERT, DistilBERT or RoBERTa kind.")
         self.head: Any = head
         self.special = set(self.tokenizer.all_special_ids)
@@ -95,7 +101,9 @@ class MaskedLM(Helper):
         room = self.tokens.window - len(self.tokens.prefix) - len(self.tokens.suffix)
         for gap in items:
             before, after = self.ids(gap.before.rstrip(" ")), self.ids(gap.after)
-            word = (self.tokenizer.mask_token_id,) if gap.masked else self.ids(" " * gap.before.endswith(" ") + gap.word)
+            word = (
+                (self.tokenizer.mask_token_id,) if gap.masked else self.ids(" " * gap.before.endswith(" ") + gap.word)
+            )
             before = before[max(0, len(before) + len(word) + min(len(after), room // 2) - room) :]
             rows.append(self.tokens.wrap(before + word + after))
             first = len(self.tokens.prefix) + len(before)
@@ -107,7 +115,9 @@ class MaskedLM(Helper):
         count = min(max(gap.count for gap in items), self.model.config.vocab_size)
         with torch.inference_mode():
             tops = iter(torch.cat([self.head(part).topk(count).indices for part in states.split(256)]).tolist())
-        return [[self._names(next(tops)[: gap.count]) for _ in positions] for gap, positions in zip(items, at, strict=True)]
+        return [
+            [self._names(next(tops)[: gap.count]) for _ in positions] for gap, positions in zip(items, at, strict=True)
+        ]
 
     def _names(self, ids: list[int]) -> list[str]:
         names = filter(None, self.tokenizer.convert_ids_to_tokens([i for i in ids if i not in self.special]))
@@ -130,7 +140,11 @@ class CausalLM(Helper):
             wanted.append(pieces)
         # Candidates for one gap share their context, and so the distribution of their first piece.
         place: dict[tuple[int, ...], int] = {}
-        slots = [place.setdefault(row.ids[: i + 1], len(place)) for row, positions in zip(rows, at, strict=True) for i in positions]
+        slots = [
+            place.setdefault(row.ids[: i + 1], len(place))
+            for row, positions in zip(rows, at, strict=True)
+            for i in positions
+        ]
         states = self.states([Encoded(ids) for ids in place], [(len(ids) - 1,) for ids in place])
         head = self.model.get_output_embeddings()
         with torch.inference_mode():

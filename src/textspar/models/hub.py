@@ -46,7 +46,11 @@ def pretrained(kind: str, name: str, trust_remote_code: bool = False, **options:
     except Exception as error:
         if "trust_remote_code" in str(error):
             raise TextsparError(f"'{name}' runs code of its own. If you trust it, pass --trust-remote-code.") from error
-        cause = "Cannot load the model folder" if Path(name).is_dir() else "No folder, cached copy or download has the model"
+        cause = (
+            "Cannot load the model folder"
+            if Path(name).is_dir()
+            else "No folder, cached copy or download has the model"
+        )
         raise TextsparError(f"{cause} '{name}': {first_line(error)}") from error
 
 

@@ -4,6 +4,8 @@ Three choices keep its error near that of half precision:
 - Each token has its own activation scale, so a result does not depend on the rest of the batch.
 - The few channels with huge activations are evened out against the weights first (as in SmoothQuant).
 - Weights use 7 bits, since the 16-bit sums of processors without VNNI overflow on 8.
+
+Tokens go through the linear layers as one flat list, so padding costs nothing outside attention.
 """
 
 from pathlib import Path
@@ -16,7 +18,7 @@ from textspar.models import stack as stacks
 from textspar.models.stack import Affine, Stack
 from textspar.models.tokens import Batch
 
-VERSION = 1  # part of the cache key
+VERSION = 2  # part of the cache key
 _CONTRIB = {"MatMulIntegerToFloat", "MultiHeadAttention", "BiasGelu", "FastGelu"}
 
 
@@ -79,14 +81,17 @@ class _Graph:
         for block in stack.blocks:
             seen = self.norm(x, block.attention_norm, decoder)
             last = block is stack.blocks[-1]
-            if last and not decoder:
-                x = self.op("GatherND", x, "at", batch_dims=1)
-                heads = self.linear(x, block.query) + self.linear(seen, block.key, block.value)
-            else:
-                heads = self.linear(seen, block.query, block.key, block.value)
-            attended = self.op("MultiHeadAttention", *heads, "", "mask", num_heads=stack.heads, unidirectional=int(decoder))
-            if last and decoder:
-                x, attended = (self.op("GatherND", value, "at", batch_dims=1) for value in (x, attended))
+            x = self.op("Gather", x, "at") if last else x
+            trimmed = last and not decoder  # causal attention needs every query in its place
+            layers = (block.key, block.value) if trimmed else (block.query, block.key, block.value)
+            heads = [self.op("Gather", flat, "grid") for flat in self.linear(seen, *layers)]
+            heads = self.linear(x, block.query) + heads if trimmed else heads
+            attended = self.op(
+                "MultiHeadAttention", *heads, "", "mask", num_heads=stack.heads, unidirectional=int(decoder)
+            )
+            if not trimmed:
+                attended = self.op("Gather", self.op("Flatten", attended, axis=2), "real")
+                attended = self.op("Gather", attended, "at") if last else attended
             x = self.op("Add", x, *self.linear(attended, block.out, even=False))
             x = self.norm(x, block.attention_norm, not decoder)
             (up,) = self.products(self.norm(x, block.feed_norm, decoder), block.up)
@@ -101,9 +106,11 @@ def convert(stack: Stack, sample: Batch) -> bytes:
     graph = _Graph(stack, sample)
     output = helper.make_tensor_value_info(graph.output(), TensorProto.FLOAT, None)
     inputs = [
-        helper.make_tensor_value_info("x", TensorProto.FLOAT, ["rows", "length", stack.words.shape[1]]),
+        helper.make_tensor_value_info("x", TensorProto.FLOAT, ["tokens", stack.words.shape[1]]),
+        helper.make_tensor_value_info("grid", TensorProto.INT64, ["rows", "length"]),  # each place's token
+        helper.make_tensor_value_info("real", TensorProto.INT64, ["tokens"]),  # each token's place
         helper.make_tensor_value_info("mask", TensorProto.INT32, ["rows", "length"]),
-        helper.make_tensor_value_info("at", TensorProto.INT64, ["rows", "picked", 1]),
+        helper.make_tensor_value_info("at", TensorProto.INT64, ["rows", "picked"]),
     ]
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     body = helper.make_graph(graph.nodes, "textspar", inputs, [output], graph.constants)
@@ -127,8 +134,9 @@ class Session:
         self.types = None if stack.types is None else stack.types.numpy()
 
     def __call__(self, batch: Batch, at: np.ndarray) -> torch.Tensor:
-        x = self.words[batch.ids] + self.positions[: batch.ids.shape[1]]
+        real, grid = np.flatnonzero(batch.mask), batch.mask.cumsum().reshape(batch.mask.shape) - 1
+        x = self.words[batch.ids.take(real)] + self.positions[real % batch.ids.shape[1]]
         if self.types is not None:
-            x += self.types[batch.types]
-        feed = {"x": x, "mask": batch.mask.astype(np.int32), "at": at[..., None]}
+            x += self.types[batch.types.take(real)]
+        feed = {"x": x, "grid": grid, "real": real, "mask": batch.mask.astype(np.int32), "at": grid[:, :1] + at}
         return torch.from_numpy(self.session.run(None, feed)[0])

@@ -83,7 +83,11 @@ class Transformer(Network):
 
     @classmethod
     def load(
-        cls, name: str, labels: Sequence[str] | None = None, max_length: int | None = None, trust_remote_code: bool = False
+        cls,
+        name: str,
+        labels: Sequence[str] | None = None,
+        max_length: int | None = None,
+        trust_remote_code: bool = False,
     ) -> "Transformer":
         """With `labels`, the model gets a new head for those classes; without, it must have a trained one."""
         options: dict[str, Any] = {}
@@ -91,10 +95,17 @@ class Transformer(Network):
             options = {"id2label": dict(enumerate(labels)), "label2id": {name: i for i, name in enumerate(labels)}}
             options |= {"ignore_mismatched_sizes": True, "problem_type": "single_label_classification"}
         model, found = hub.pretrained(
-            "AutoModelForSequenceClassification", name, trust_remote_code, dtype=torch.float32, output_loading_info=True, **options
+            "AutoModelForSequenceClassification",
+            name,
+            trust_remote_code,
+            dtype=torch.float32,
+            output_loading_info=True,
+            **options,
         )
         if found["missing_keys"] and not labels:
-            raise NoHead(f"'{name}' has no trained classification head. Train one: textspar harden {name} DATA --out DIR")
+            raise NoHead(
+                f"'{name}' has no trained classification head. Train one: textspar harden {name} DATA --out DIR"
+            )
         return cls(model, hub.pretrained("AutoTokenizer", name, trust_remote_code), max_length)
 
     @property

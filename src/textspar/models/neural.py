@@ -100,7 +100,9 @@ class NeuralClassifier(Classifier):
             with torch.enable_grad():
                 embedded = self.network.embed(batch).detach().requires_grad_()
                 logits = self.network(batch, embedded)
-                gap = torch.stack([z[queries[i].rising] - z[queries[i].falling] for z, i in zip(logits, indices, strict=True)])
+                gap = torch.stack(
+                    [z[queries[i].rising] - z[queries[i].falling] for z, i in zip(logits, indices, strict=True)]
+                )
                 (slopes,) = torch.autograd.grad(gap.sum(), embedded)
             for index, slope in zip(indices, slopes, strict=True):
                 found[index] = self._by_word(queries[index], rows[index], slope, table)
@@ -119,6 +121,8 @@ class NeuralClassifier(Classifier):
             counts = np.array([len(ids) for ids in pieces])
             along = (table[list(chain.from_iterable(pieces))] @ mean).float().cpu().numpy()
             # A word of k pieces counts as their sum over the root of k: between their mean and their sum.
-            totals = np.bincount(np.repeat(np.arange(len(pieces)), counts), along, len(pieces)) / np.sqrt(counts.clip(1))
+            totals = np.bincount(np.repeat(np.arange(len(pieces)), counts), along, len(pieces)) / np.sqrt(
+                counts.clip(1)
+            )
             result.gains.append(totals[1:] - totals[0])
         return result

@@ -28,7 +28,7 @@ class Runner:
     forward: Forward
     pad: int
     batch_tokens: int  # halved whenever memory runs out
-    workers: int = 1
+    workers: int = 0  # threads that share the batches, for a back end to which padding costs next to nothing
     head: Callable[[torch.Tensor], torch.Tensor] | None = None  # applied once, to all outputs together
     tolerance: float = 0.0  # how far an output may be from the exact one
 
@@ -44,6 +44,14 @@ class Runner:
                     raise
                 self.batch_tokens = min(self.batch_tokens, sum(lengths)) // 2
 
+    def _even_batches(self, lengths: list[int]) -> list[list[int]]:
+        """As many tokens in each batch, and as many batches for each worker, so that the workers end together."""
+        order = np.argsort(lengths, kind="stable")[::-1]
+        ends = np.cumsum(np.array(lengths)[order])
+        count = self.workers * -(-ends[-1] // (self.batch_tokens * self.workers))
+        parts = np.split(order, np.searchsorted(ends, ends[-1] * np.arange(1, count) / count, "right"))
+        return [part.tolist() for part in parts if len(part)]
+
     def _run(self, rows: Sequence[Encoded], at: Sequence[Sequence[int]], lengths: list[int]) -> torch.Tensor:
         def run(indices: list[int]) -> torch.Tensor:
             most = max(len(at[i]) for i in indices)
@@ -51,9 +59,8 @@ class Runner:
             with torch.inference_mode():
                 return self.forward(Batch.of([rows[i] for i in indices], self.pad), picked)
 
-        batches = list(cut_batches(lengths, min(self.batch_tokens, -(-sum(lengths) // self.workers) + max(lengths))))
+        batches = self._even_batches(lengths) if self.workers else list(cut_batches(lengths, self.batch_tokens))
         if self.workers > 1 and len(batches) > 1:
-            batches.sort(key=lambda batch: -len(batch) * lengths[batch[-1]])  # so that the workers end together
             pool = ThreadPoolExecutor(self.workers)
             try:
                 outputs = list(pool.map(run, batches))

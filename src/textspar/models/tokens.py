@@ -77,7 +77,9 @@ class Tokens:
         self.tokenizer, self.window = tokenizer, window
         self.pad: int = tokenizer.pad_token_id or 0
         names = (f"{name}_token_id" for name in ("cls", "sep", "bos", "eos", "mask", "pad"))
-        self.special = SimpleNamespace(**{name: getattr(tokenizer, name) for name in names})  # the tokenizer's own are slow
+        self.special = SimpleNamespace(
+            **{name: getattr(tokenizer, name) for name in names}
+        )  # the tokenizer's own are slow
         marked = tokenizer("a", return_special_tokens_mask=True)
         inner = [i for i, special in enumerate(marked["special_tokens_mask"]) if not special] or [1]
         self.prefix, self.suffix = tuple(marked["input_ids"][: inner[0]]), tuple(marked["input_ids"][inner[-1] + 1 :])
@@ -129,7 +131,9 @@ class Tokens:
         """For each token, the characters of the field that it covers; None for any other token."""
         encoded = self._call([value], return_offsets_mapping=True)
         owners = encoded.sequence_ids(0)
-        return [span if owner == field else None for span, owner in zip(encoded["offset_mapping"][0], owners, strict=True)]
+        return [
+            span if owner == field else None for span, owner in zip(encoded["offset_mapping"][0], owners, strict=True)
+        ]
 
     def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
         """The characters of the field that fit in the window, or None where nothing is cut."""

@@ -53,7 +53,9 @@ def _word_level(words: Iterable[str]) -> tokenizers.Tokenizer:
     return backend
 
 
-def starting_vectors(vectors: str | None, texts: Iterable[str], width: int) -> tuple[tokenizers.Tokenizer, torch.Tensor]:
+def starting_vectors(
+    vectors: str | None, texts: Iterable[str], width: int
+) -> tuple[tokenizers.Tokenizer, torch.Tensor]:
     """A vocabulary and its vectors: a small encoder's, `learned` from nothing, or those of a GloVe file."""
     if vectors is None:
         table = hub.pretrained("AutoModel", SMALL_ENCODER).get_input_embeddings().weight.detach()
@@ -75,7 +77,13 @@ def starting_vectors(vectors: str | None, texts: Iterable[str], width: int) -> t
 
 class WordNetwork(Network):
     def __init__(
-        self, kind: str, labels: list[str], backend: tokenizers.Tokenizer, table: torch.Tensor, shape: Shape, window: int
+        self,
+        kind: str,
+        labels: list[str],
+        backend: tokenizers.Tokenizer,
+        table: torch.Tensor,
+        shape: Shape,
+        window: int,
     ) -> None:
         super().__init__()
         self.kind, self.labels, self.shape = kind, labels, shape
@@ -100,12 +108,19 @@ class WordNetwork(Network):
         embedded = self.embed(batch) if embedded is None else embedded
         x, lengths = embedded * mask[..., None], mask.sum(1, keepdim=True).clamp(min=1)
         if self.kind == "cnn":
-            pooled = [_max_pool(layer(x.mT).mT, lengths + extra - 1).relu() for layer, extra in zip(self.layers, self.shape.kernels, strict=True)]
+            pooled = [
+                _max_pool(layer(x.mT).mT, lengths + extra - 1).relu()
+                for layer, extra in zip(self.layers, self.shape.kernels, strict=True)
+            ]
         else:
             # Two one-way LSTMs, the second on each text reversed in place: much faster than packed sequences.
             backwards = (lengths - 1 - torch.arange(x.shape[1], device=x.device)).clamp(min=0)
-            flipped = x.flatten(0, 1).index_select(0, (backwards + x.shape[1] * torch.arange(len(x), device=x.device)[:, None]).flatten())
-            with torch.backends.cudnn.flags(enabled=self.training or not x.requires_grad):  # cuDNN has no gradient in eval mode
+            flipped = x.flatten(0, 1).index_select(
+                0, (backwards + x.shape[1] * torch.arange(len(x), device=x.device)[:, None]).flatten()
+            )
+            with torch.backends.cudnn.flags(
+                enabled=self.training or not x.requires_grad
+            ):  # cuDNN has no gradient in eval mode
                 outputs = [layer(side)[0] for layer, side in zip(self.layers, (x, flipped.view_as(x)), strict=True)]
             pooled = [_max_pool(output, lengths) for output in outputs]
         summary = torch.cat(pooled, 1)
@@ -115,7 +130,9 @@ class WordNetwork(Network):
         config = {"kind": self.kind, "labels": self.labels, "window": self.tokens.window, "shape": asdict(self.shape)}
         (folder / "config.json").write_text(json.dumps(config, indent=2))
         (folder / "tokenizer.json").write_text(self.tokens.tokenizer.backend_tokenizer.to_str(), encoding="utf-8")
-        (folder / "model.safetensors").write_bytes(safetensors.torch.save({k: v.cpu().clone() for k, v in self.state_dict().items()}))
+        (folder / "model.safetensors").write_bytes(
+            safetensors.torch.save({k: v.cpu().clone() for k, v in self.state_dict().items()})
+        )
 
     @classmethod
     def load(cls, folder: Path) -> "WordNetwork":

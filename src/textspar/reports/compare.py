@@ -15,15 +15,26 @@ from textspar.specs import require
 
 def compare(audits: Mapping[str, Audit]) -> dict[str, Any]:
     """Each later run against the first, with a paired test, on the rows and attacks that all have finished."""
-    attacks = [name for name in next(iter(audits.values())).summary["attacks"] if all(name in a.summary["attacks"] for a in audits.values())]
+    attacks = [
+        name
+        for name in next(iter(audits.values())).summary["attacks"]
+        if all(name in a.summary["attacks"] for a in audits.values())
+    ]
     require(bool(attacks), "These runs have no attack in common, so they cannot be compared.")
     tables = {
-        name: {(number, row[0].original): row for number, row in by_row([r for r in audit.results if r.attack in attacks]).items() if len(row) == len(attacks)}
+        name: {
+            (number, row[0].original): row
+            for number, row in by_row([r for r in audit.results if r.attack in attacks]).items()
+            if len(row) == len(attacks)
+        }
         for name, audit in audits.items()
     }
     first, *others = tables
     shared = [key for key in tables[first] if all(key in table for table in tables.values())]
-    require(bool(shared), "These runs have no row in common. Audit each model on the same file, with the same -n and --seed.")
+    require(
+        bool(shared),
+        "These runs have no row in common. Audit each model on the same file, with the same -n and --seed.",
+    )
 
     def flags(name: str) -> dict[str, list[bool]]:
         rows = [tables[name][key] for key in shared]
@@ -32,7 +43,10 @@ def compare(audits: Mapping[str, Audit]) -> dict[str, Any]:
 
     base = flags(first)
     tests = {
-        name: {key: {"first": fmean(base[key]), "second": fmean(own), **stats.paired(base[key], own)} for key, own in flags(name).items()}
+        name: {
+            key: {"first": fmean(base[key]), "second": fmean(own), **stats.paired(base[key], own)}
+            for key, own in flags(name).items()
+        }
         for name in others
     }
     return {"first": first, "examples": len(shared), "against_first": tests}
@@ -40,7 +54,9 @@ def compare(audits: Mapping[str, Audit]) -> dict[str, Any]:
 
 def open_runs(runs: tuple[str | os.PathLike[str] | Audit, ...]) -> dict[str, Audit]:
     audits = {
-        f"{number}. {run.summary['model']}" if isinstance(run, Audit) else os.fspath(run): run if isinstance(run, Audit) else Audit.open(run)
+        f"{number}. {run.summary['model']}" if isinstance(run, Audit) else os.fspath(run): run
+        if isinstance(run, Audit)
+        else Audit.open(run)
         for number, run in enumerate(runs, 1)
     }
     require(len(audits) == len(runs) > 0, "Name one run or more, each once.")
@@ -53,6 +69,9 @@ def report(*runs: str | os.PathLike[str] | Audit, out: str | os.PathLike[str] | 
 
     audits = open_runs(runs)
     if out is not None:
-        require(Path(out).suffix.lower() in (".html", ".htm"), f"The report is one page: --out should end in .html, not be {out}.")
+        require(
+            Path(out).suffix.lower() in (".html", ".htm"),
+            f"The report is one page: --out should end in .html, not be {out}.",
+        )
         files.write_atomically(Path(out), page(audits))
     return compare(audits) if len(audits) > 1 else next(iter(audits.values())).summary

@@ -31,7 +31,9 @@ def _marked(result: Result, side: str) -> str:
     texts = list(fields_of(result.original))
     for edit in reversed(result.edits):
         text = texts[result.field]
-        texts[result.field] = f"{text[: edit['start']]}[[{edit['old'] if side == 'old' else edit['new']}]]{text[edit['end'] :]}"
+        texts[result.field] = (
+            f"{text[: edit['start']]}[[{edit['old'] if side == 'old' else edit['new']}]]{text[edit['end'] :]}"
+        )
     return "<SPLIT>".join(texts).replace("\n", "<SPLIT>")
 
 
@@ -43,6 +45,13 @@ def textattack_csv(audit: Audit) -> str:
         after = result.clean_confidence if result.confidence is None else result.confidence
         scores = ["" if chance is None else round(1 - chance, 4) for chance in (result.clean_confidence, after)]
         outputs = [number.get(label, "") for label in (result.clean_predicted, result.predicted, result.label)]
-        return [_marked(result, "old"), _marked(result, "new"), *scores, *outputs, result.queries, _TYPES.get(result.status, "Failed")]
+        return [
+            _marked(result, "old"),
+            _marked(result, "new"),
+            *scores,
+            *outputs,
+            result.queries,
+            _TYPES.get(result.status, "Failed"),
+        ]
 
     return to_csv(_COLUMNS, map(row, audit.results))

@@ -45,7 +45,9 @@ def _cell(entry: dict[str, Any], key: str) -> Text:
 
 def example_view(result: Result) -> Text:
     marks = {"same": "{}", "old": "[{} → ", "new": "{}]"}
-    outcome = f"{result.label} → {result.predicted}" if result.status == "fooled" else f"{result.status} ({result.stop})"
+    outcome = (
+        f"{result.label} → {result.predicted}" if result.status == "fooled" else f"{result.status} ({result.stop})"
+    )
     body = (Text(marks[kind].format(text), _STYLES[kind]) for kind, text in wording.pieces(result))
     return Text.assemble(plain(f"{result.attack}: {outcome}, {result.queries} queries\n", "dim"), *body)
 
@@ -57,20 +59,38 @@ def warnings_view(warnings: Iterable[dict[str, str]]) -> list[Text]:
 def audit_view(audit: Audit) -> Group:
     summary, attacks = audit.summary, audit.summary["attacks"]
     counts = ", ".join(f"{label} {entry['examples']}" for label, entry in summary["classes"].items())
-    parts: list[RenderableType] = [plain(f"{summary['model']} on {summary['examples']} rows ({counts}), with 95% intervals", "bold")]
+    parts: list[RenderableType] = [
+        plain(f"{summary['model']} on {summary['examples']} rows{counts and f' ({counts})'}, with 95% intervals", "bold")
+    ]
     if attacks:
-        rows = [[name, *(_cell(entry, key) for key in _FIGURES), entry["counts"]["untested"]] for name, entry in attacks.items()]
+        rows = [
+            [name, *(_cell(entry, key) for key in _FIGURES), entry["counts"]["untested"]]
+            for name, entry in attacks.items()
+        ]
         worst = [plain("worst case", "bold"), *(_cell(summary, key) for key in _FIGURES[:2])]
-        headers = ["attack", "clean accuracy", "under attack", "success rate", "mean queries", "words changed", "untested"]
+        headers = [
+            "attack",
+            "clean accuracy",
+            "under attack",
+            "success rate",
+            "mean queries",
+            "words changed",
+            "untested",
+        ]
         parts.append(table(headers, [*rows, worst]))
     for name, entry in attacks.items():
         if "valid_share" in entry:
-            parts.append(plain(f"{name}: {wording.percent(entry['valid_share'])} of the successes pass the validity check."))
+            parts.append(
+                plain(f"{name}: {wording.percent(entry['valid_share'])} of the successes pass the validity check.")
+            )
         fooled = [result for result in audit.results if result.attack == name and result.status == "fooled"]
         parts += [Text.assemble(example_view(result), "\n") for result in fooled[: 2 if len(attacks) > 1 else 4]]
     if "transfer" in summary:
         rows = [[name, _cell(entry, "accuracy")] for name, entry in summary["transfer"]["attacks"].items()]
-        parts += [plain(f"Transfer from {summary['transfer']['run']}. This is not robustness:"), table(["examples of", "accuracy"], rows)]
+        parts += [
+            plain(f"Transfer from {summary['transfer']['run']}. This is not robustness:"),
+            table(["examples of", "accuracy"], rows),
+        ]
     if "filter" in summary:
         parts.append(plain(wording.filter_line(summary)))
     notes = [plain(f"note: {note}", "dim") for note in summary["notes"]]
@@ -79,7 +99,15 @@ def audit_view(audit: Audit) -> Group:
 
 def comparison_view(comparison: dict[str, Any]) -> Group:
     rows = [
-        [name, figure, wording.percent(test["first"]), wording.percent(test["second"]), wording.difference(test), f"{test['p_value']:.2g}", wording.reading(test)]
+        [
+            name,
+            figure,
+            wording.percent(test["first"]),
+            wording.percent(test["second"]),
+            wording.difference(test),
+            f"{test['p_value']:.2g}",
+            wording.reading(test),
+        ]
         for name, tests in comparison["against_first"].items()
         for figure, test in tests.items()
     ]

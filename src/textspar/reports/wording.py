@@ -17,7 +17,10 @@ def with_interval(entry: Mapping[str, Any], key: str) -> tuple[str, str]:
     """A figure, and its 95% interval."""
     value, interval = entry.get(key), entry.get(f"{key}_interval")
     if key == "mean_queries":
-        return "–" if value is None else f"{value:.1f}", f"{max(interval[0], 0):.0f}–{interval[1]:.0f}" if interval else ""
+        return (
+            "–" if value is None else f"{value:.1f}",
+            f"{max(interval[0], 0):.0f}–{interval[1]:.0f}" if interval else "",
+        )
     return percent(value), f"{100 * max(interval[0], 0):.1f}–{100 * interval[1]:.1f}" if interval else ""
 
 
@@ -32,7 +35,11 @@ def pieces(result: Result) -> Iterator[tuple[str, str]]:
             yield "same", "  ‖  "
         done = 0
         for edit in result.edits if index == result.field else ():
-            yield from (same(source[done : edit["start"]]), ("old", visible(edit["old"])), ("new", visible(edit["new"])))
+            yield from (
+                same(source[done : edit["start"]]),
+                ("old", visible(edit["old"])),
+                ("new", visible(edit["new"])),
+            )
             done = edit["end"]
         yield same(source[done:])
 
@@ -47,7 +54,13 @@ def verdict(summary: Mapping[str, Any]) -> str:
     if summary["gate_accuracy"] < attacked / 2:
         opening = "Not shown to be robust: the attacks could not test most of the rows that stand."
     else:
-        opening = "Easily fooled." if lost >= 0.5 else "Often fooled." if lost >= 0.2 else "Mostly holds against these attacks."
+        opening = (
+            "Easily fooled."
+            if lost >= 0.5
+            else "Often fooled."
+            if lost >= 0.2
+            else "Mostly holds against these attacks."
+        )
     weakest = min(summary["attacks"], key=lambda name: summary["attacks"][name]["accuracy_under_attack"] or 0)
     return (
         f"{opening} The model is right on {percent(clean)} of {summary['examples']} rows, and on {percent(attacked)} under attack: "

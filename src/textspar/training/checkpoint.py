@@ -28,14 +28,25 @@ def snapshot(module: torch.nn.Module) -> dict[str, torch.Tensor]:
     return {name: p.detach().to("cpu", copy=True) for name, p in module.named_parameters() if p.requires_grad}
 
 
-def save(path: Path, state: State, module: torch.nn.Module, optimizer: torch.optim.Optimizer, best: dict[str, torch.Tensor]) -> None:
+def save(
+    path: Path, state: State, module: torch.nn.Module, optimizer: torch.optim.Optimizer, best: dict[str, torch.Tensor]
+) -> None:
     tensors = {f"now/{name}": weight for name, weight in snapshot(module).items()}
     tensors |= {f"best/{name}": weight for name, weight in best.items()}
-    tensors |= {f"adam/{i}/{key}": value.cpu() for i, entry in optimizer.state_dict()["state"].items() for key, value in entry.items()}
-    write_atomically(path, safetensors.torch.save({k: v.contiguous() for k, v in tensors.items()}, {"state": json.dumps(vars(state))}))
+    tensors |= {
+        f"adam/{i}/{key}": value.cpu()
+        for i, entry in optimizer.state_dict()["state"].items()
+        for key, value in entry.items()
+    }
+    write_atomically(
+        path,
+        safetensors.torch.save({k: v.contiguous() for k, v in tensors.items()}, {"state": json.dumps(vars(state))}),
+    )
 
 
-def restore(path: Path, module: torch.nn.Module, optimizer: torch.optim.Optimizer) -> tuple[State, dict[str, torch.Tensor]]:
+def restore(
+    path: Path, module: torch.nn.Module, optimizer: torch.optim.Optimizer
+) -> tuple[State, dict[str, torch.Tensor]]:
     if not path.exists():
         return State(), {}
     parts: dict[str, dict[str, torch.Tensor]] = {"now": {}, "best": {}, "adam": {}}

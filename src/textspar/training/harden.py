@@ -16,7 +16,8 @@ import torch
 
 from textspar import files, specs
 from textspar.auditing.setup import sample
-from textspar.data import examples, labels as label_names
+from textspar.data import examples
+from textspar.data import labels as label_names
 from textspar.data.examples import DataOptions, Example
 from textspar.defenses import folder, registry
 from textspar.defenses.base import Defense, Row
@@ -26,7 +27,8 @@ from textspar.models.hub import pick_device, weights_digest
 from textspar.models.word_networks import KINDS
 from textspar.seeding import digest, file_digest, rng_for
 from textspar.specs import require
-from textspar.training import processes, protocol as protocols
+from textspar.training import processes
+from textspar.training import protocol as protocols
 from textspar.training.session import Blueprint, Session
 
 _JOB = "job.txt"
@@ -54,7 +56,10 @@ def _work_folder(work: Path, job: str, overwrite: bool) -> Iterator[None]:
     with files.claim(work, _JOB):
         if (work / _JOB).exists() and (work / _JOB).read_text() != job:
             started = any(work.glob("**/*.safetensors"))
-            require(overwrite or not started, f"{work} holds unfinished training with other settings. Run that command to finish it, or pass --overwrite.")
+            require(
+                overwrite or not started,
+                f"{work} holds unfinished training with other settings. Run that command to finish it, or pass --overwrite.",
+            )
             for entry in work.glob("[!.]*"):
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         files.write_atomically(work / _JOB, job)
@@ -64,9 +69,15 @@ def _work_folder(work: Path, job: str, overwrite: bool) -> Iterator[None]:
 
 def _check_out(out: Path, job: str, overwrite: bool) -> bool:
     """Whether this very job has been done there already."""
-    require(not files.holds_other_work(out, folder.DESCRIPTION), f"{out} already holds other work. Choose another --out; nothing was changed.")
+    require(
+        not files.holds_other_work(out, folder.DESCRIPTION),
+        f"{out} already holds other work. Choose another --out; nothing was changed.",
+    )
     existing = folder.describe(str(out))
-    require(not existing or overwrite or existing.get("job") == job, f"{out} already holds another model. Choose another --out, or pass --overwrite.")
+    require(
+        not existing or overwrite or existing.get("job") == job,
+        f"{out} already holds another model. Choose another --out, or pass --overwrite.",
+    )
     return existing.get("job") == job
 
 
@@ -102,9 +113,15 @@ def harden(
     The same call resumes a killed run.
     """
     started, out = time.perf_counter(), Path(out).absolute()
-    require(isinstance(model, str | os.PathLike), "harden takes a model's name or folder. For other models, see textspar.load(model, layers=[...]).")
+    require(
+        isinstance(model, str | os.PathLike),
+        "harden takes a model's name or folder. For other models, see textspar.load(model, layers=[...]).",
+    )
     name = os.fspath(model)
-    require(not specs.user_file(name) and "://" not in name, f"{name} cannot be trained. To put layers in front of it, use textspar.load(model, layers=[...]).")
+    require(
+        not specs.user_file(name) and "://" not in name,
+        f"{name} cannot be trained. To put layers in front of it, use textspar.load(model, layers=[...]).",
+    )
     for key in options.keys() - DataOptions.__annotations__.keys():
         raise specs.unknown("option", key, DataOptions.__annotations__)
     chosen = copy.deepcopy(registry.resolve(defenses or registry.DEFAULT))
@@ -112,30 +129,62 @@ def harden(
         chosen = [defense for defense in chosen if defenses or not defense.needs_training]
         require(name not in KINDS, f"Training a {name} needs DATA.")
         for defense in chosen:
-            require(not defense.needs_training, f"{defense.name} needs training, and so DATA." + " Without data, use mi4d:when=test." * (defense.name == "mi4d"))
+            require(
+                not defense.needs_training,
+                f"{defense.name} needs training, and so DATA."
+                + " Without data, use mi4d:when=test." * (defense.name == "mi4d"),
+            )
     base = folder.describe(name)
     protocol = protocols.choose(
         preset, name in KINDS or base.get("kind") in KINDS, epochs=epochs, batch_size=batch_size, learning_rate=learning_rate,
         patience=patience, max_length=max_length, train_layers=train_layers, class_weights=class_weights, vectors=vectors,
     )  # fmt: skip
-    tables = [examples.read(source, options) for source in (data, validation) if source is not None and data is not None]
+    tables = [
+        examples.read(source, options) for source in (data, validation) if source is not None and data is not None
+    ]
     for table in tables:
-        require(bool(table.classes), f"Training needs labels, and none were found in {table.name}. Name their column with --label.")
-        require(len(table.fields) == len(tables[0].fields), "Of the training and validation data, one has pairs and one does not.")
+        require(
+            bool(table.classes),
+            f"Training needs labels, and none were found in {table.name}. Name their column with --label.",
+        )
+        require(
+            len(table.fields) == len(tables[0].fields),
+            "Of the training and validation data, one has pairs and one does not.",
+        )
     rows, held = (sample(tables[0].examples, n, False, seed), tables[-1].examples) if tables else ([], [])
     if len(tables) == 1:
         rows, held = _split(rows, seed)
-    require(not tables or len({row.label for row in rows}) > 1, "The training rows are all of one class; a classifier needs two.")
-    blueprint = Blueprint(name, protocol, tables[0].classes if tables else (), class_names(labels), label_map, trust_remote_code)
+    require(
+        not tables or len({row.label for row in rows}) > 1,
+        "The training rows are all of one class; a classifier needs two.",
+    )
+    blueprint = Blueprint(
+        name, protocol, tables[0].classes if tables else (), class_names(labels), label_map, trust_remote_code
+    )
 
     with processes.join(pick_device(device)) as (team, place), torch.random.fork_rng(), ExitStack() as stack:
         network, fine_tuned = blueprint.build([row.input for row in rows], seed)
         for defense in chosen:
             defense.check(network)
         index = label_names.match(sorted({str(row.label) for row in rows + held}), network.labels, label_map)
-        sources = [path for each in ([defenses] if isinstance(defenses, str | Defense) else defenses or ()) if (path := specs.user_file(str(each)))]
+        sources = [
+            path
+            for each in ([defenses] if isinstance(defenses, str | Defense) else defenses or ())
+            if (path := specs.user_file(str(each)))
+        ]
         inherited = folder.saved_layers(name, base)
-        job = digest(weights_digest(network), inherited, rows, held, index, list(map(_written, chosen)), file_digest(*sources), protocol, seed)
+        job = digest(
+            # Vectors reduced from an encoder's vary in their last digits with the number of threads.
+            [name, network.embedding.weight.shape] if name in KINDS else weights_digest(network),
+            inherited,
+            rows,
+            held,
+            index,
+            list(map(_written, chosen)),
+            file_digest(*sources),
+            protocol,
+            seed,
+        )
         work = out.with_name(f".{out.name}.partial")
         if not team.once(lambda: _check_out(out, job, overwrite)):
             team.once(lambda: stack.enter_context(_work_folder(work, job, overwrite)))
@@ -155,7 +204,11 @@ def harden(
                 "seconds": max(time.perf_counter() - started, sum(record["seconds"] for record in run.history)),
                 "history": run.history, "warnings": run.warnings, "job": job,
             }  # fmt: skip
-            keys = {*folder.training_keys(name), *(training_key(row.input) for row in rows + held), *map(training_key, run.seen)}
+            keys = {
+                *folder.training_keys(name),
+                *(training_key(row.input) for row in rows + held),
+                *map(training_key, run.seen),
+            }
             team.once(lambda: folder.save(out, work / "draft", network, run.layers, keys, about))
     description = json.loads((out / folder.DESCRIPTION).read_bytes()) if team.rank == 0 else {}
     return {key: value for key, value in description.items() if key != "layers"}

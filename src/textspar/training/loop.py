@@ -31,7 +31,9 @@ _VALIDATION_DRAWS = 9  # for a model that votes
 def bucketed(lengths: Sequence[int], size: int, rng: Random) -> list[list[int]]:
     """Shuffled batches, each of texts of about the same length."""
     order, pool = rng.sample(range(len(lengths)), len(lengths)), 20 * size
-    order = [index for at in range(0, len(order), pool) for index in sorted(order[at : at + pool], key=lengths.__getitem__)]
+    order = [
+        index for at in range(0, len(order), pool) for index in sorted(order[at : at + pool], key=lengths.__getitem__)
+    ]
     batches = [order[at : at + size] for at in range(0, len(order), size)]
     return rng.sample(batches, len(batches))
 
@@ -53,7 +55,10 @@ def altered(row: Row, defenses: Sequence[Defense], rng: Random) -> Row:
 
 
 def validate(run: Training) -> dict[str, float | None]:
-    layers = [replace(each, draws=min(each.draws, _VALIDATION_DRAWS)) if isinstance(each, VotingLayer) else each for each in run.layers]
+    layers = [
+        replace(each, draws=min(each.draws, _VALIDATION_DRAWS)) if isinstance(each, VotingLayer) else each
+        for each in run.layers
+    ]
     model = Hardened(run.classifier(fast=False).inner, layers)
     return metrics.evaluate(model, [row.input for row in run.validation], [row.label for row in run.validation])
 
@@ -65,7 +70,10 @@ class Loop:
         self.parameters = [parameter for parameter in self.module.parameters() if parameter.requires_grad]
         self.peak = protocol.learning_rate or (5e-5 if run.network.embedding.embedding_dim >= 768 else 1e-4)
         groups = [
-            {"params": [p for p in self.parameters if (p.ndim > 1) == matrix], "weight_decay": protocol.weight_decay * matrix}
+            {
+                "params": [p for p in self.parameters if (p.ndim > 1) == matrix],
+                "weight_decay": protocol.weight_decay * matrix,
+            }
             for matrix in (True, False)
         ]
         self.optimizer = torch.optim.AdamW(groups, self.peak, fused=run.network.device.type in ("cpu", "cuda"))
@@ -107,7 +115,9 @@ class Loop:
         encoded = run.encode([row.input for row in rows], rng)
         batches = bucketed([len(row.ids) for row in encoded], protocol.batch_size, rng)
         total = state.steps - state.batch + len(batches) * (protocol.epochs - state.epoch)
-        with progress.bar(f"epoch {state.epoch + 1} of {protocol.epochs}", len(batches), state.batch, run.progress) as advance:
+        with progress.bar(
+            f"epoch {state.epoch + 1} of {protocol.epochs}", len(batches), state.batch, run.progress
+        ) as advance:
             for batch in batches[state.batch :]:
                 for group in self.optimizer.param_groups:
                     group["lr"] = learning_rate(protocol, self.peak, state.steps, total)
@@ -116,10 +126,16 @@ class Loop:
                 require(math.isfinite(state.loss), "The training loss is no longer a number. Lower --learning-rate.")
                 self.team.add_gradients(self.parameters, len(mine) / len(batch))
                 if protocol.clip != "none":
-                    clip = torch.nn.utils.clip_grad_norm_ if protocol.clip == "norm" else torch.nn.utils.clip_grad_value_
+                    clip = (
+                        torch.nn.utils.clip_grad_norm_ if protocol.clip == "norm" else torch.nn.utils.clip_grad_value_
+                    )
                     clip(self.parameters, 1.0)
                 self.optimizer.step()
-                state.batch, state.steps, state.seconds = state.batch + 1, state.steps + 1, earlier + time.perf_counter() - started
+                state.batch, state.steps, state.seconds = (
+                    state.batch + 1,
+                    state.steps + 1,
+                    earlier + time.perf_counter() - started,
+                )
                 advance()
                 if self.team.rank == 0 and time.perf_counter() - saved > SAVE_EVERY:
                     checkpoint.save(self.file, state, self.module, self.optimizer, self.best)
@@ -137,12 +153,16 @@ class Loop:
             pieces = min(self.pieces, len(rows))
             try:
                 with torch.autocast(run.network.device.type, torch.bfloat16, enabled=half, cache_enabled=False):
-                    losses = [trainer.backward(run, run.step(rows[at::pieces], encoded[at::pieces])) for at in range(pieces)]
+                    losses = [
+                        trainer.backward(run, run.step(rows[at::pieces], encoded[at::pieces])) for at in range(pieces)
+                    ]
             except (MemoryError, RuntimeError) as error:
                 if not out_of_memory(error):
                     raise
                 if pieces == len(rows):
-                    raise TextsparError("Memory ran out on a single text. Lower --max-length, or use --train-layers.") from error
+                    raise TextsparError(
+                        "Memory ran out on a single text. Lower --max-length, or use --train-layers."
+                    ) from error
                 self.pieces *= 2
                 continue
             for parameter in self.parameters if pieces > 1 else ():

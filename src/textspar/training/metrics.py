@@ -17,6 +17,8 @@ def evaluate(model: Classifier, inputs: Sequence[Input], labels: Sequence[int]) 
     present = np.unique(truth)
     return {
         "accuracy": float(np.mean(chances.argmax(1) == truth)),
-        "auroc": fmean(roc_auc_score(truth == each, chances[:, each]) for each in present) if len(present) > 1 else None,
+        "auroc": fmean(roc_auc_score(truth == each, chances[:, each]) for each in present)
+        if len(present) > 1
+        else None,
         "weighted_f1": float(f1_score(truth, chances.argmax(1), average="weighted", zero_division=0)),
     }

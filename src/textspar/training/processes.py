@@ -41,7 +41,9 @@ class Team:
         if self.size == 1:
             return
         used = parameters[0].new_tensor([parameter.grad is not None for parameter in parameters])
-        flat = torch.cat([*((torch.zeros_like(p) if p.grad is None else p.grad * share).flatten() for p in parameters), used])
+        flat = torch.cat(
+            [*((torch.zeros_like(p) if p.grad is None else p.grad * share).flatten() for p in parameters), used]
+        )
         distributed.all_reduce(flat)
         *slopes, used = flat.split([*(parameter.numel() for parameter in parameters), len(parameters)])
         for parameter, slope, count in zip(parameters, slopes, used.tolist(), strict=True):

@@ -27,7 +27,9 @@ class Protocol:
 
 _WORDS = Protocol(epochs=5, batch_size=64, learning_rate=3e-3, max_length=512)
 _PLAIN: dict[str, Any] = {"warmup_share": 0.0, "decay": "none", "clip": "none", "patience": None}
-_MI4D = Protocol(10, 32, 2e-5, 0.0, warmup_steps=10_000, decay="cosine", final_rate=1e-6, clip="value", patience=1, max_length=512)
+_MI4D = Protocol(
+    10, 32, 2e-5, 0.0, warmup_steps=10_000, decay="cosine", final_rate=1e-6, clip="value", patience=1, max_length=512
+)
 
 # For a transformer, and for the CNN and BiLSTM.
 PRESETS: dict[str | None, tuple[Protocol, Protocol | None]] = {
@@ -47,7 +49,10 @@ def choose(preset: str | None, word_network: bool, **given: Any) -> Protocol:
     require(base is not None, f"The preset {preset} is for transformers.")
     assert base is not None
     for name in ("epochs", "batch_size", "learning_rate", "patience", "max_length"):
-        require(given.get(name) is None or given[name] > 0, f"--{name.replace('_', '-')} must be above 0, not {given.get(name)}.")
+        require(
+            given.get(name) is None or given[name] > 0,
+            f"--{name.replace('_', '-')} must be above 0, not {given.get(name)}.",
+        )
     require((given.get("train_layers") or 0) >= 0, "--train-layers cannot be negative.")
     require(not word_network or given.get("train_layers") is None, "--train-layers is for transformers.")
     require(word_network or given.get("vectors") is None, "--vectors is for cnn and bilstm: a transformer has its own.")

@@ -43,7 +43,9 @@ class Blueprint:
         protocol, names = self.protocol, list(self.labels or self.classes)
         if self.model in KINDS:
             shape = PAPER_SHAPE if protocol.paper_sizes else Shape()
-            start = word_networks.starting_vectors(protocol.vectors, (text for v in inputs for text in fields_of(v)), shape.width)
+            start = word_networks.starting_vectors(
+                protocol.vectors, (text for v in inputs for text in fields_of(v)), shape.width
+            )
             return WordNetwork(self.model, names, *start, shape, protocol.max_length or 512), False
         try:
             network, _ = folder.open_network(self.model, protocol.max_length, self.trust_remote_code)
@@ -63,7 +65,10 @@ class Blueprint:
         if len(self.labels) == len(network.labels):
             network.rename(self.labels)
         try:
-            require(len(self.labels) in (0, len(network.labels)), f"--labels has {len(self.labels)} names, but the model has {len(network.labels)} classes.")
+            require(
+                len(self.labels) in (0, len(network.labels)),
+                f"--labels has {len(self.labels)} names, but the model has {len(network.labels)} classes.",
+            )
             label_names.match(self.classes, network.labels, self.label_map)
         except TextsparError:
             if not self.classes or len(self.labels or self.classes) == len(network.labels) or network.kind in KINDS:
@@ -111,7 +116,9 @@ class Session(Training):
         """Returns the best epoch's record."""
         if self.blueprint.protocol.class_weights:
             counts = Counter(row.label for row in self.rows)
-            weights = [len(self.rows) / len(counts) / max(counts[index], 1) for index in range(len(self.network.labels))]
+            weights = [
+                len(self.rows) / len(counts) / max(counts[index], 1) for index in range(len(self.network.labels))
+            ]
             self.class_weights = torch.tensor(weights, device=self.network.device)
         self.prepare(defenses)
         best = Loop(self, defenses, self.blueprint.protocol, self.work / "checkpoint.safetensors", self.team).train()

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+MODEL := distilbert/distilbert-base-uncased-finetuned-sst-2-english
+
+.PHONY: demo test lint bench
+
+demo: .venv/ready
+	$(BIN)/textspar audit $(MODEL) examples/reviews.csv --out runs/demo
+
+test: .venv/ready
+	$(BIN)/pytest -q
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# DATA holds sst2/, imdb/ and agnews/, as docs/performance.md describes. CASES picks some of the cases.
+bench: DATA ?= $(TEXTSPAR_TEST_DATA)
+bench: .venv/ready
+	@test -d "$(DATA)" || { echo "Name the data folder: make bench DATA=FOLDER"; exit 2; }
+	bash benchmarks/peer-env.sh .peer
+	$(BIN)/python benchmarks/speed.py "$(DATA)" .peer $(CASES)
+
+.venv/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	touch $@

@@ -1,0 +1,1 @@
+"""Studies: grids of `harden` and `audit`, described by a TOML file."""

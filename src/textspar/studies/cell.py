@@ -1,0 +1,147 @@
+"""Trains and audits one cell. Each step resumes by itself, and the cell's result is one small JSON file."""
+
+import json
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import regex
+import torch
+
+from textspar import loading
+from textspar.auditing.audit import audit
+from textspar.auditing.result import Audit
+from textspar.auditing.setup import sample
+from textspar.auditing.summary import SURVIVED
+from textspar.data import examples, labels
+from textspar.defenses import registry
+from textspar.defenses.mi4d import MI4D
+from textspar.files import write_atomically
+from textspar.models.hub import pick_device
+from textspar.seeding import digest, rng_for
+from textspar.studies.plan import Cell, Plan
+from textspar.text import Text
+from textspar.training.harden import harden
+from textspar.training.metrics import evaluate
+
+_TEST_ROWS = 10_000  # for clean metrics; a model that votes gets as many passes, not as many rows
+
+
+def result_path(out: Path, cell: Cell) -> Path:
+    return out / "results" / f"{cell.name}.json"
+
+
+def finished(plan: Plan, out: Path, cell: Cell) -> dict[str, Any] | None:
+    path = result_path(out, cell)
+    result = json.loads(path.read_bytes()) if path.exists() else None
+    return result if result and result["settings"] == plan.settings(cell) else None
+
+
+def _run_folder(out: Path, cell: Cell, attack: str) -> Path:
+    return (
+        out
+        / "work"
+        / cell.name
+        / f"{regex.sub(r'[^A-Za-z0-9]+', '-', attack)[:30]}-{digest(attack, cell.auditing)[:6]}"
+    )
+
+
+def _hardware(device: str | None) -> str:
+    place = pick_device(device)
+    if place.type == "cuda":
+        return torch.cuda.get_device_name(place)
+    return f"{os.cpu_count()} {platform.machine()} cores, {torch.backends.cpu.get_cpu_capability()}"
+
+
+def oracles(model: Any, run: Audit, attack: str) -> dict[str, float]:
+    """Accuracy on adversarial texts with just the changed words masked (upper), or as many unchanged ones (lower)."""
+    mask, results = model.inner.tokens.tokenizer.mask_token, [each for each in run.results if each.attack == attack]
+    sides: dict[str, list[Any]] = {"upper": [], "lower": []}
+    for result in results:
+        text, edits = (
+            Text(result.original, result.field),
+            {edit["position"]: edit["new"] for edit in result.edits if edit["old"]},
+        )
+        unchanged = [position for position in range(len(text)) if position not in edits]
+        others = rng_for(result.row).sample(unchanged, min(len(edits), len(unchanged)))
+        sides["upper"].append(text.with_edits(dict.fromkeys(edits, mask)).input)
+        sides["lower"].append(text.with_edits(edits | dict.fromkeys(others, mask)).input)
+    return {
+        side: sum(answer == result.label for answer, result in zip(model.predict(texts), results, strict=True))
+        / len(results)
+        for side, texts in sides.items()
+    }
+
+
+def _train(plan: Plan, out: Path, cell: Cell, base: Cell | None, device: str | None, progress: bool) -> dict[str, Any]:
+    folder, defenses = (
+        out / "work" / cell.name / "model",
+        registry.resolve([plan.located(spec) for spec in cell.defenses]),
+    )
+    twin = base and out / "work" / base.name / "model"
+    if (
+        base
+        and twin
+        and twin.exists()
+        and base.defenses == ["none"]
+        and all(isinstance(d, MI4D) and d.when == "test" for d in defenses)
+    ):
+        # Training would repeat the baseline's exactly.
+        seconds = json.loads((twin / "textspar.json").read_bytes())["seconds"]
+        return harden(twin, None, defenses, out=folder, device=device) | {"seconds": seconds}
+    training = {key: plan.located(value) if key == "vectors" else value for key, value in cell.training.items()}
+    validation = cell.source.get("validation") and plan.path(cell.source["validation"])
+    return harden(
+        cell.model_name, plan.path(cell.source["train"]), defenses, out=folder, validation=validation, seed=cell.seed,
+        device=device, progress=progress, **training, **cell.source.get("read", {}),
+    )  # fmt: skip
+
+
+def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bool) -> None:
+    wanted = (cell.data, cell.model, plan.baseline, cell.seed)
+    base = next((c for c in plan.cells if c != cell and (c.data, c.model, c.defense, c.seed) == wanted), None)
+    trained = _train(plan, out, cell, base, device, progress)
+    auditing = dict(cell.auditing)
+    model: Any = loading.load(
+        out / "work" / cell.name / "model", device=device, precision=auditing.get("precision", "fast")
+    )
+    test, read = plan.path(cell.source["test"]), cell.source.get("read", {})
+    table = examples.read(test, read)
+    most = cell.source.get("test_rows", _TEST_ROWS)
+    rows = sample(table.examples, max(min(most, 200), most // model.voter.draws) if model.voter else most, False, 0)
+    index = labels.match(table.classes, model.labels)
+    clean = evaluate(model, [row.input for row in rows], [index[str(row.label)] for row in rows])
+    attacks: dict[str, Any] = {}
+    for spec in cell.attacks:
+        options = {"progress": progress, "device": device, **auditing, **read}
+        run = audit(model, test, plan.located(spec), out=_run_folder(out, cell, spec), **options)
+        source = base and _run_folder(out, base, spec)
+        replayed = (
+            plan.replay
+            and source
+            and source.exists()
+            and audit(model, test, replay=source, **options).summary["transfer"]["attacks"]
+        )
+        for name, entry in run.summary["attacks"].items():
+            results = [each for each in run.results if each.attack == name]
+            attacks[spec if len(run.summary["attacks"]) == 1 else name] = {
+                **{
+                    key: entry[key]
+                    for key in ("clean_accuracy", "accuracy_under_attack", "success_rate", "mean_queries", "counts")
+                },
+                "direct": sum(each.status in SURVIVED or each.stop == "success:replay" for each in results)
+                / len(results),
+                "replay": replayed[name]["accuracy"] if replayed else None,
+                "oracles": oracles(model, run, name) if plan.oracles and cell.defense == plan.baseline else None,
+                "statuses": "".join(each.status[0] for each in results),  # a letter for each row, in the file's order
+                "words": " ".join(str(each.words) for each in results),
+            }
+    last = trained["history"][-1] if trained["history"] else {}
+    result = {
+        "format": 1, "settings": plan.settings(cell), "data": cell.data, "model": cell.model, "defense": cell.defense,
+        "seed": cell.seed, "defenses": cell.defenses, "hardware": _hardware(device), "test_rows": len(rows), **clean,
+        "training_seconds": trained["seconds"], "vat_seconds": last.get("vat_seconds"), "vat_examples": last.get("vat_examples"),
+        "warnings": [warning["code"] for warning in trained["warnings"]], "attacks": attacks,
+    }  # fmt: skip
+    write_atomically(result_path(out, cell), json.dumps(result, indent=1) + "\n")

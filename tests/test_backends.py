@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from support import ROWS
+
+import textspar
+from textspar.models import backends, helpers, hub, int8, stack
+from textspar.models.classifier import GradientQuery
+from textspar.models.runner import Runner
+from textspar.models.tokens import Batch, Encoded, Tokens, cut_batches
+
+TEXTS = [text for text, _ in ROWS[:24]]
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta", "gpt2"])
+def test_fast_forms_agree_with_transformers(kind, tiny, tmp_path):
+    base, tokens = (
+        hub.pretrained("AutoModel", tiny[kind]).eval(),
+        Tokens(hub.pretrained("AutoTokenizer", tiny[kind]), 40),
+    )
+    for parameter in base.parameters():  # so that the layers matter
+        parameter.data *= 5 if parameter.ndim > 1 else 1
+    rows, weights = tokens.exact(TEXTS), stack.extract(base)
+    at = [(0, 2, len(row.ids) - 1)[: 1 + index % 3] for index, row in enumerate(rows)]
+    truth = backends.exact_states(base, tokens)(rows, at)
+    (tmp_path / "m.onnx").write_bytes(int8.convert(weights, Batch.of(rows[:8], tokens.pad)))
+    quantised = Runner("int8", int8.Session(weights, tmp_path / "m.onnx"), tokens.pad, 64, workers=2)
+
+    def in_torch(dtype):
+        return Runner(
+            "", lambda batch, at: stack.forward(stack.cast(weights, dtype), batch, torch.from_numpy(at)), tokens.pad, 64
+        )
+
+    assert torch.allclose(in_torch(torch.float32)(rows, at), truth, atol=1e-4)
+    assert (in_torch(torch.bfloat16)(rows, at) - truth).abs().mean() < 0.03
+    assert 0 < (quantised(rows, at) - truth).abs().mean() < 0.03
+    assert torch.allclose(quantised(rows[:1], at[:1]), quantised(rows, at)[:1], atol=0.01)
+
+
+@pytest.fixture
+def measured(monkeypatch, tmp_path):
+    monkeypatch.setenv("TEXTSPAR_CACHE", str(tmp_path))
+    monkeypatch.setattr(backends, "MIN_WEIGHTS", 0)
+    monkeypatch.setattr(backends, "MIN_SPEEDUP", 1e-6)
+    monkeypatch.setattr(backends, "fast_bfloat16", lambda device: False)
+
+
+def test_the_choice_is_remembered(measured, trained, monkeypatch):
+    assert textspar.load(trained, device="cpu").backend() == "int8"
+    assert textspar.load(trained, precision="exact").backend() == "exact"
+    monkeypatch.setattr(backends, "_measure", None)
+    monkeypatch.setattr(int8, "convert", None)
+    model = textspar.load(trained, device="cpu")
+    assert model.backend() == "int8"
+    assert 0 < np.abs(model.guide(TEXTS) - model.scores(TEXTS)).max() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "note"),
+    [("MAX_ERROR", 0, "disagrees"), ("MIN_SPEEDUP", 1e9, "no faster"), ("int8.convert", None, "int8 failed")],
+)
+def test_a_back_end_that_does_not_do_runs_exactly_with_a_note(measured, trained, monkeypatch, name, value, note):
+    monkeypatch.setattr(f"textspar.models.backends.{name}", value)
+    summary = textspar.audit(trained, ROWS, "deepwordbug", n=2, device="cpu").summary
+    assert summary["backend"] == "exact"
+    assert note in summary["notes"][0]
+
+
+def test_half_precision_is_used_where_the_processor_has_it(measured, trained, monkeypatch):
+    monkeypatch.setattr(backends, "fast_bfloat16", lambda device: True)
+    monkeypatch.setattr(int8, "convert", None)
+    model = textspar.load(trained, device="cpu")
+    assert model.backend() == "bfloat16"
+    assert 0 < np.abs(model.guide(TEXTS) - model.scores(TEXTS)).max() < 0.3
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_cuda_agrees_with_the_processor(measured, trained):
+    one, other = (textspar.load(trained, device=device) for device in ("cuda", "cpu"))
+    assert np.allclose(one.guide(TEXTS), other.scores(TEXTS), atol=0.1)
+    assert textspar.audit(one, ROWS, "typos", n=20).accuracy_under_attack < 1
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_tokenising_by_words_equals_the_tokenizer(kind, tiny):
+    tokens = Tokens(hub.pretrained("AutoTokenizer", tiny[kind]), 40)
+    texts = [*TEXTS, " two  spaces ", "a\ttab", "x <mask> y", "[SEP]", "é\u200b 这家", "good " * 90, "", "a\u00a0b c"]
+    assert tokens.quick(texts) == tokens.exact(texts)
+    assert "film" in tokens.later
+
+
+def test_texts_that_tokenise_alike_run_once(trained):
+    model = textspar.load(trained)
+    model.guide(["good film", "GOOD  film", "good fi\u200blm"])
+    model.guide(["Good film"])
+    assert model.usage["forward_rows"] == 1
+
+
+def test_batches_hold_few_tokens_and_little_padding():
+    lengths = np.random.default_rng(0).integers(3, 60, 2000).tolist()
+    batches = list(cut_batches(lengths, 512))
+    assert sorted(index for batch in batches for index in batch) == list(range(2000))
+    padded = [len(batch) * max(lengths[index] for index in batch) for batch in batches]
+    assert max(padded) <= 512
+    assert sum(padded) < 1.03 * sum(lengths)
+
+
+def test_running_out_of_memory_halves_the_batch():
+    def forward(batch, at):
+        if batch.ids.size > 40:
+            raise torch.OutOfMemoryError("out of memory")
+        return torch.from_numpy(batch.ids[:, :1, None])
+
+    runner = Runner("", forward, 0, 1024)
+    assert runner([Encoded((index,) * 10) for index in range(30)]).flatten().tolist() == list(range(30))
+    with pytest.raises(torch.OutOfMemoryError):
+        replace(runner)([Encoded((1,) * 50)])
+
+
+def test_the_gradient_points_at_the_telling_word(trained):
+    query = GradientQuery("the good film", 0, 0, 1, [(0, 3), (4, 8)], [["this"], ["great", "awful"]])
+    (gradient,) = textspar.load(trained).gradients([query])
+    assert gradient.gains[1][1] > max(gradient.gains[1][0], gradient.gains[0][0])
+
+
+def test_helper_models_equal_plain_transformers(tiny):
+    masked, causal = helpers.MaskedLM(tiny["masked"], CPU, True), helpers.CausalLM(tiny["gpt2"], CPU, True)
+    logits = masked.model(**masked.tokenizer("the [MASK] film", return_tensors="pt")).logits[0, 2]
+    best = [name for name in masked.tokenizer.convert_ids_to_tokens(logits.topk(9).indices) if name[0] != "["]
+    assert masked([helpers.Gap("the ", "good", " film", True, 9)]) == [[best]]
+    assert masked.tokenizer.mask_token_id not in masked.ids("a [MASK] here")
+    ids = torch.tensor([0, *causal.ids(" the zebra")])
+    chances = causal.model(ids[None]).logits[0].log_softmax(1)[range(len(ids) - 1), ids[1:]]
+    assert causal([("the", "zebra"), ("the", "film")])[0] == pytest.approx(
+        chances[len(causal.ids(" the")) :].sum().item(), abs=1e-3
+    )

@@ -1,0 +1,96 @@
+import json
+from statistics import fmean
+
+import pytest
+from support import ROOT
+
+import textspar
+from textspar.studies import plan, views
+from textspar.studies.tables import Table
+
+STUDY = """
+attacks = ["deepwordbug"]
+seeds = [0, 1]
+replay = true
+oracles = true
+published = [{{ data = "toy", model = "bert", defense = "none", accuracy_under_attack = {{ deepwordbug = 0.17 }} }}]
+[training]
+epochs = 1
+[auditing]
+n = 20
+[data.toy]
+train = "reviews.csv"
+test = "reviews.csv"
+comparable = false
+[models]
+bert = "{model}"
+[defenses]
+none = "none"
+test-only = "mi4d:when=test"
+own = "own.py:Broken"
+"""
+
+
+def test_a_study(trained, reviews, tmp_path, cli):
+    (tmp_path / "own.py").write_text(
+        "import textspar\nclass Broken(textspar.Defense):\n    def alter(self, text, rng):\n        return 1 / 0\n"
+    )
+    (tmp_path / "s.toml").write_text(STUDY.format(model=trained))
+    command = (
+        "study",
+        tmp_path / "s.toml",
+        "--data-dir",
+        reviews.removesuffix("reviews.csv"),
+        "--out",
+        tmp_path / "out",
+    )
+    assert "6 cells to run" in cli(*command, "--dry-run")[1]
+    assert not (tmp_path / "out").exists()
+    status, out, _ = cli(*command, "--json")
+    result = json.loads(out)
+    assert (status, list(result["failed"])) == (3, ["toy_bert_own_0", "toy_bert_own_1"])
+    tables = {table["name"]: table["rows"] for table in result["tables"]}
+    accuracies = {
+        defense: fmean(
+            textspar.Audit.open(run).accuracy_under_attack
+            for run in (tmp_path / "out/work").glob(f"*_{defense}_*/deepwordbug*")
+        )
+        for defense in ("none", "test-only")
+    }
+    none, masked = tables["attacks"]
+    assert none[4].startswith(f"{100 * accuracies['none']:.1f} ±")
+    assert none[-1] == "17.0 (not comparable)"
+    assert masked[7].startswith(f"{100 * (accuracies['test-only'] - accuracies['none']):+.1f} (")
+    assert [len(tables[name]) for name in ("replay", "oracles", "length")] == [1, 1, 2]
+    assert "toy_bert_own_0" in (tmp_path / "out/report.html").read_text()
+    assert "2 cells to run, 4 finished" in cli(*command, "--dry-run")[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("epochs", "epoch", "Did you mean 'epochs'"),
+        ("[models]", "[models", "Cannot read"),
+        ("when=test", "when=never", "never"),
+    ],
+)
+def test_a_bad_study_names_the_cause(old, new, message, tmp_path):
+    (tmp_path / "s.toml").write_text(STUDY.format(model="cnn").replace(old, new).replace('own = "own.py:Broken"', ""))
+    with pytest.raises(textspar.TextsparError, match=message):
+        textspar.study(tmp_path / "s.toml", dry_run=True)
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "studies").glob("**/*.toml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_the_shipped_studies_are_well_formed(file):
+    read = plan.read(file, None)
+    places = {(cell.data, cell.model, cell.defense) for cell in read.cells}
+    assert all((data, model, "none") in places for data, model, _ in places)
+    assert all((entry["data"], entry["model"], entry["defense"]) in places for entry in read.published)
+
+
+def test_tables_escape_their_cells():
+    table = Table("t", "T", ["a"], [["50% of x_1 | \\y"]])
+    assert r"50\% of x\_1 | \textbackslash{}y" in views.latex(table)
+    assert r"x\_1 \| \\y" in views.markdown(table)
