@@ -20,7 +20,8 @@ def main(folder):
     covered = [(word, other) for word, other in pairs if ours[word] and not wordnet.same_lemma(word, other)]
     print(f"default table: {len(neighbours.default_table()):,} words")
     print(
-        f"their words that have neighbours of ours: {sum(bool(ours[w]) for w in with_neighbours) / len(with_neighbours):.1%}"
+        "their words that have neighbours of ours: "
+        f"{sum(bool(ours[w]) for w in with_neighbours) / len(with_neighbours):.1%}"
     )
     print(f"their {len(pairs):,} pairs among our 50 nearest: {sum(b in ours[a] for a, b in pairs) / len(pairs):.1%}")
     print(f"the same for words we cover, inflections aside: {sum(b in ours[a] for a, b in covered) / len(covered):.1%}")
@@ -29,7 +30,8 @@ def main(folder):
     print(f"their neighbours a word, where both have some: {sum(len(theirs[word]) for word in both) / len(both):.2f}")
     for floor in (0.5, 0.75, 0.8):
         print(
-            f"  ours from closeness {floor}: {sum(len(neighbours.nearest(word, 8, floor)) for word in both) / len(both):.2f}"
+            f"  ours from closeness {floor}: "
+            f"{sum(len(neighbours.nearest(word, 8, floor)) for word in both) / len(both):.2f}"
         )
     # WordNet's antonyms are removed when the table is built, so the rest can only be found by reading.
     sample = Random(0).sample([(word, other) for word, others in ours.items() for other in others], 200)

@@ -77,7 +77,8 @@ def main(folder, peer, names):
             if len(got.get("by_attack", ())) > 1:
                 notes.append(str(got["by_attack"]))
             cells = (
-                f"{name} | {tool} | {got['seconds']:.1f} | {got['seconds'] / ours['seconds']:.1f} | {got['process']:.0f} | "
+                f"{name} | {tool} | {got['seconds']:.1f} | {got['seconds'] / ours['seconds']:.1f} | "
+                f"{got['process']:.0f} | "
                 f"{got['queries']:.1f} | {got['tokens']:,} | {got['memory']:.2f} | {got['accuracy']:.3f}"
             )
             print(f"| {cells} | {', '.join(notes)} |", flush=True)

@@ -73,7 +73,8 @@ def test_the_gate_counts_untested_rows_and_errors(cli, tmp_path):
         2,
     ]
     (tmp_path / "m.py").write_text(
-        "import toy\ndef f(texts):\n    assert 'bad film' not in texts\n    return toy.model(texts)\nf.labels = toy.LABELS"
+        "import toy\ndef f(texts):\n    assert 'bad film' not in texts\n    return toy.model(texts)\n"
+        "f.labels = toy.LABELS"
     )
     assert cli("audit", f"{tmp_path / 'm.py'}:f", path, "--attack", "pwws")[0] == 3
     assert cli("predict", f"{tmp_path / 'm.py'}:f", path)[0] == 3

@@ -21,7 +21,8 @@ def slow(tmp_path):
     (tmp_path / "slow").touch()
     (tmp_path / "m.py").write_text(
         f"import os, sys, time\nsys.path.append({str(ROOT / 'tests')!r})\nimport toy\n"
-        f"def f(texts):\n    time.sleep(0.04 * os.path.exists({str(tmp_path / 'slow')!r}))\n    return toy.model(texts)\n"
+        f"def f(texts):\n    time.sleep(0.04 * os.path.exists({str(tmp_path / 'slow')!r}))\n"
+        "    return toy.model(texts)\n"
         "f.labels, f.batch_size = toy.LABELS, 64\n"
     )
     return f"{tmp_path / 'm.py'}:f"
@@ -67,9 +68,14 @@ def test_finished_rows_are_not_run_again(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "named"),
-    [({"seed": 1}, "seed"), ({"attacks": "pwws:max_share=0.5"}, "attacks"), ({"data": ROWS[:9]}, "data"), ({"queries": 5}, "settings"),
-     ({"model": lambda texts: toy.model(texts)[:, ::-1]}, "model")],
-)  # fmt: skip
+    [
+        ({"seed": 1}, "seed"),
+        ({"attacks": "pwws:max_share=0.5"}, "attacks"),
+        ({"data": ROWS[:9]}, "data"),
+        ({"queries": 5}, "settings"),
+        ({"model": lambda texts: toy.model(texts)[:, ::-1]}, "model"),
+    ],
+)
 def test_another_run_is_refused_and_nothing_changes(tmp_path, change, named):
     settings = {
         "model": lambda texts: toy.model(texts),
@@ -89,7 +95,8 @@ def test_another_run_is_refused_and_nothing_changes(tmp_path, change, named):
 def study(tmp_path, reviews):
     (tmp_path / "s.toml").write_text(
         f'attacks = ["deepwordbug"]\nseeds = [0, 1]\n[training]\nvectors = "learned"\nepochs = 3\n[auditing]\nn = 20\n'
-        f'[data.toy]\ntrain = "{reviews}"\ntest = "{reviews}"\n[models]\ncnn = "cnn"\n[defenses]\nnone = "none"\nwladl = "wladl"\n'
+        f'[data.toy]\ntrain = "{reviews}"\ntest = "{reviews}"\n[models]\ncnn = "cnn"\n[defenses]\n'
+        'none = "none"\nwladl = "wladl"\n'
     )
     return tmp_path / "s.toml"
 

@@ -19,9 +19,15 @@ from textspar.training import loop, protocol
 FIXTURES = Path(__file__).parent / "fixtures"
 TEXTS = [text for text, _ in ROWS[:12]]
 QUICK = {
-    "vat": "vat:source=self,count=3", "freelb++": "freelb++:steps=2", "infobert": "infobert:steps=1", "ranmask": "ranmask:draws=5",
-    "safer": "safer:draws=5", "wetar-d": "wetar-d:attack=pwws,size=8", "a2t": "a2t:attack=typos,share=0.05", "spelling": "spelling:general=false",
-}  # fmt: skip
+    "vat": "vat:source=self,count=3",
+    "freelb++": "freelb++:steps=2",
+    "infobert": "infobert:steps=1",
+    "ranmask": "ranmask:draws=5",
+    "safer": "safer:draws=5",
+    "wetar-d": "wetar-d:attack=pwws,size=8",
+    "a2t": "a2t:attack=typos,share=0.05",
+    "spelling": "spelling:general=false",
+}
 
 
 def harden(kind, tiny, out, defenses="none", rows=ROWS[:60], **options):

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from textspar.attacks.base import Attack
     from textspar.attacks.validity import is_valid
-    from textspar.auditing.audit import attack, audit, predict
+    from textspar.auditing.audit import audit
     from textspar.auditing.augment import augment
     from textspar.auditing.certify import certify
+    from textspar.auditing.predict import predict
     from textspar.auditing.result import Audit
+    from textspar.auditing.single import attack
     from textspar.defenses.base import Defense
     from textspar.defenses.mi4d import MI4DCollator
     from textspar.defenses.wladl import WLADL
@@ -32,14 +34,14 @@ _HOMES = {
     "MI4DCollator": "defenses.mi4d",
     "TextsparError": "errors",
     "WLADL": "defenses.wladl",
-    "attack": "auditing.audit",
+    "attack": "auditing.single",
     "audit": "auditing.audit",
     "augment": "auditing.augment",
     "certify": "auditing.certify",
     "harden": "training.harden",
     "is_valid": "attacks.validity",
     "load": "loading",
-    "predict": "auditing.audit",
+    "predict": "auditing.predict",
     "report": "reports.compare",
     "study": "studies.run",
 }

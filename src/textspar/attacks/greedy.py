@@ -93,7 +93,8 @@ class Greedy:
         if self.ranking == "gradient":
             require(
                 victim.model.has_gradient,
-                f"{trial.attack.name} ranks words by gradient, and this model has none. Use {trial.attack.name}:ranking=delete.",
+                f"{trial.attack.name} ranks words by gradient, and this model has none. "
+                f"Use {trial.attack.name}:ranking=delete.",
             )
             spans = [text.spans[position] for position in trial.positions]
             query = GradientQuery(text.input, text.field, *trial.goal.rivals(scores), spans, [()] * len(spans))

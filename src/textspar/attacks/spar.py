@@ -67,7 +67,7 @@ class _Search:
         def fresh(pair: Pair) -> bool:
             return pair[0] not in used and tuple(sorted((*state, pair))) not in self.seen
 
-        ordered = dict(self.estimates.get(state) or self.estimates.get((), ())) or self.options
+        ordered = dict(self.estimates.get(state) or self.estimates.get((), [])) or self.options
         positions = sorted((at for at in ordered if at not in used), key=lambda at: -self.promise[at])[:count]
         untried = [(at, list(islice((w for w in ordered[at] if (at, w) not in self.gains), count))) for at in positions]
         remembered = sorted(self.gains, key=lambda pair: -self.gains[pair])
@@ -121,7 +121,7 @@ class _Search:
 
     def descend(self, width: int, rounds: tuple[int, ...], gradient: bool) -> Steps[list[Edits]]:
         """Add one edit at a time up to the cap. The original gets the effort of a whole beam."""
-        depth, beam = min(self.trial.cap, len(self.options)), [()]
+        depth = min(self.trial.cap, len(self.options))
         yield from self.expand((), rounds * width, gradient)
         for size in range(1, depth):
             if not (beam := (yield from self.beam(size, width))):

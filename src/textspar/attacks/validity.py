@@ -58,7 +58,8 @@ def _source(text: Text, first: int, last: int) -> str:
 
 
 def changes(old: Text, new: Text) -> list[tuple[int, int, int, int]]:
-    matcher = SequenceMatcher(None, *([word.lower() for word in text.words] for text in (old, new)), autojunk=False)
+    before, after = ([word.lower() for word in text.words] for text in (old, new))
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
     return [(a, b, c, d) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
 
 

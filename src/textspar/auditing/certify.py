@@ -62,7 +62,8 @@ def certify(
     front = loaded.layers[0]  # type: ignore[attr-defined]
     require(
         front is voter,
-        f"The certificate does not hold behind the layer {front.kind}, through which one edit can change more. Harden without it.",
+        f"The certificate does not hold behind the layer {front.kind}, through which one edit can change "
+        "more. Harden without it.",
     )
     require(getattr(voter, "rule", "vote") == "vote", "Only the vote can be certified: harden with ranmask:rule=vote.")
     require(len(table.fields) == 1 and bool(table.classes), "certify needs single texts with labels.")
@@ -79,16 +80,27 @@ def certify(
     if not largest and voter.kind == "ranmask" and voter.rate <= 0.5:
         table.warn(
             "rate-too-low",
-            f"ranmask certifies nothing unless it masks more than half of the words; this model masks {voter.rate:.0%}.",
+            "ranmask certifies nothing unless it masks more than half of the words; this model masks "
+            f"{voter.rate:.0%}.",
         )
     return {
-        "format": 1, "method": voter.kind, "threat": voter.threat(), "examples": len(rows), "draws": draws, "alpha": alpha,
+        "format": 1,
+        "method": voter.kind,
+        "threat": voter.threat(),
+        "examples": len(rows),
+        "draws": draws,
+        "alpha": alpha,
         "clean_accuracy": sum(label == predicted for _, label, predicted, _ in rows) / len(rows),
         "abstained": sum(radius is None for *_, radius in rows),
         "certified_accuracy": [sum(radius >= at for radius in radii) / len(rows) for at in range(largest + 1)],
         "rows": [
-            {"row": row, "label": loaded.labels[label], "predicted": loaded.labels[predicted], "radius": "all" if radius == math.inf else radius}
+            {
+                "row": row,
+                "label": loaded.labels[label],
+                "predicted": loaded.labels[predicted],
+                "radius": "all" if radius == math.inf else radius,
+            }
             for row, label, predicted, radius in rows
         ],
         "warnings": table.warnings,
-    }  # fmt: skip
+    }

@@ -22,16 +22,19 @@ def model_warnings(victim: Victim, rows: Sequence[Row]) -> list[dict[str, str]]:
     if victim.saturated:
         found["saturated-scores"] = (
             "The model's probabilities are all but 0 or 1, which stalls searches that follow them and can pass for "
-            "robustness. These searches follow log-odds instead. If a function computes probabilities, have it return logits (--scores logits)."
+            "robustness. These searches follow log-odds instead. "
+            "If a function computes probabilities, have it return logits (--scores logits)."
         )
     if victim.flat or victim.model.votes:
         found["flat-scores"] = (
-            "The model gives labels, votes or rounded probabilities, which tell a search little. The standard suite and "
+            "The model gives labels, votes or rounded probabilities, which tell a search little. "
+            "The standard suite and "
             "spar adapt to that; the published attacks may not, so do not rely on their figures alone."
         )
     if seen := victim.model.trained_on([row.input for row in rows]):
         found["training-overlap"] = (
-            f"{seen} of the {len(rows)} rows were in this model's training data, which flatters it. Audit rows that it has not seen."
+            f"{seen} of the {len(rows)} rows were in this model's training data, which flatters it. "
+            "Audit rows that it has not seen."
         )
     return [{"code": code, "message": message} for code, message in found.items()]
 

@@ -24,10 +24,9 @@ def _line(result: Result) -> str:
 
 def _result(line: bytes) -> Result:
     record = json.loads(line)
-    known = {each.name: record[each.name] for each in fields(Result) if each.name in record}
-    return Result(
-        **known | {key: tuple(known[key]) for key in ("original", "adversarial") if isinstance(known[key], list)}
-    )
+    known: dict[str, Any] = {each.name: record[each.name] for each in fields(Result) if each.name in record}
+    known |= {key: tuple(known[key]) for key in ("original", "adversarial") if isinstance(known[key], list)}
+    return Result(**known)
 
 
 def read(folder: Path) -> tuple[dict[str, Any], list[Result]]:
@@ -95,7 +94,8 @@ def open_log(run: dict[str, Any], folder: Path | None) -> Iterator[Log]:
             changed = _differences(old, run)
             require(
                 not changed,
-                f"{folder} holds a run that differs in its {' and '.join(changed)}. Choose another --out; nothing was changed.",
+                f"{folder} holds a run that differs in its {' and '.join(changed)}. "
+                "Choose another --out; nothing was changed.",
             )
             run |= {"seconds": old["seconds"], "usage": old["usage"]}
         log = Log(run, [result for result in results if result.status != "error"], folder)

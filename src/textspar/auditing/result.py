@@ -33,7 +33,7 @@ class Audit:
         return self.summary["accuracy_under_attack"]
 
     def gate_accuracy(self, label: str | None = None) -> float:
-        """Accuracy under attack, of one class if named, with errors and rows that no attack could test counted against it."""
+        """Accuracy under attack, of one class if named. Errors and untested rows count against it."""
         names = self.summary["labels"]
         wanted = names if label is None else [names[labels.find(label, names, "--fail-under")]]
         rows = [row for row in by_row(self.results).values() if row[0].label in wanted]

@@ -97,7 +97,7 @@ class Setup:
         try:
             self.patterns = [regex.compile(pattern) for pattern in self.protect]
         except regex.error as error:
-            raise TextsparError(f"--protect '{error.pattern}' is not a regular expression: {error.msg}.") from error
+            raise TextsparError(f"--protect takes a regular expression: {error}.") from error
 
     def attacker(self) -> Attacker:
         model = loading.load(self.model, **self.options)
@@ -111,7 +111,7 @@ class Setup:
             index = labels.find(self.only_label, model.labels, "--only-label") if self.only_label else 1
             victim.decide_at(index, self.threshold)
         bare = model.bare()
-        stand_in = bare and Victim(bare, victim.threshold)
+        stand_in = Victim(bare, victim.threshold) if bare else None
         if stand_in:
             stand_in.examine(self.probes)
         helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")

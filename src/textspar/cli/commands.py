@@ -74,9 +74,24 @@ def audit(
         not log_to_csv or log_to_csv.resolve() != Path(data).resolve(), "--log-to-csv would overwrite the data file."
     )
     result = textspar.audit(
-        model, data, attacks, n=o.count(n), first=first, seed=seed, queries=queries, target=target, only_label=only_label,
-        threshold=threshold, protect=protect or (), edit=edit, validate=validate, replay=replay, out=out, ray=ray, **options,
-    )  # fmt: skip
+        model,
+        data,
+        attacks,
+        n=o.count(n),
+        first=first,
+        seed=seed,
+        queries=queries,
+        target=target,
+        only_label=only_label,
+        threshold=threshold,
+        protect=protect or (),
+        edit=edit,
+        validate=validate,
+        replay=replay,
+        out=out,
+        ray=ray,
+        **options,
+    )
     if as_json:
         print(json.dumps(result.summary, indent=2))
     else:
@@ -88,7 +103,8 @@ def audit(
         whose = f" of {label}" if label else ""
         _show(
             terminal.plain(
-                f"Gate failed: accuracy under attack{whose} is {value:.3f}, under {level}. Untested rows and errors count against it.",
+                f"Gate failed: accuracy under attack{whose} is {value:.3f}, under {level}. "
+                "Untested rows and errors count against it.",
                 "red",
             ),
             stderr=True,
@@ -135,7 +151,7 @@ def attack(
 @command(app, "predict", DATA, MODEL)
 def predict(model: o.Model, data: o.Data, as_json: o.Json = False, **options: Any) -> None:
     """Classify each row of a data file."""
-    from textspar.auditing.audit import predictions
+    from textspar.auditing.predict import predictions
     from textspar.auditing.setup import split_options
     from textspar.data import examples
     from textspar.reports import terminal
@@ -238,7 +254,10 @@ def certify(
         print(json.dumps(result, indent=2))
         return
     rows = [[radius, wording.percent(share)] for radius, share in enumerate(result["certified_accuracy"])]
-    title = f"{result['method']} on {result['examples']} rows: accuracy {wording.percent(result['clean_accuracy'])}, {result['abstained']} abstained"
+    title = (
+        f"{result['method']} on {result['examples']} rows: "
+        f"accuracy {wording.percent(result['clean_accuracy'])}, {result['abstained']} abstained"
+    )
     _show(
         terminal.plain(title, "bold"),
         terminal.table(["words changed", "certified accuracy"], rows),
@@ -321,7 +340,7 @@ def list_all(as_json: o.Json = False) -> None:
         "attacks": {"standard": recipes.standard, **recipes.RECIPES},
         "defenses": DEFENSES,
     }
-    listed = {
+    listed: dict[str, dict[str, Any]] = {
         kind: {
             name: {"about": (make.__doc__ or "").splitlines()[0], "parameters": specs.parameters(make)}
             for name, make in makers.items()

@@ -80,7 +80,7 @@ def _columns(
         label = label or next(
             (column for column in table.columns if column not in texts and len(keys) == len(texts) + 1), None
         )
-    texts = texts or next((list(pair) for pair in _PAIRS if set(pair) <= set(keys)), None) or guess(_TEXTS, "text")
+    texts = texts or next((list(pair) for pair in _PAIRS if set(pair) <= set(keys)), []) or guess(_TEXTS, "text")
     require(bool(texts), f"Cannot tell which column of {name} holds the text. {advice}")
     require(len(texts) <= 2, "Give --text once, or twice for pairs.")
     label = label or next(iter(guess(_LABELS, "label")), None)
@@ -130,7 +130,8 @@ def _examples(table: Table, name: str, texts: list[int], label: int | None) -> D
     if skipped:
         data.warn(
             "skipped-rows",
-            f"{len(skipped)} row(s) that lack a text or a label, or repeat the header, were skipped: {_listed(skipped)}.",
+            f"{len(skipped)} row(s) that lack a text or a label, or repeat the header, were skipped: "
+            f"{_listed(skipped)}.",
         )
     if spilled:
         message = (

@@ -60,7 +60,8 @@ def match(classes: Sequence[str], labels: Sequence[str], label_map: LabelMap = N
     if missing := [name for name in classes if name not in matched]:
         example = ",".join(f"{name[:30]}={label}" for name, label in zip(classes, labels, strict=False))
         raise TextsparError(
-            f"Cannot tell which of the model's classes is '{missing[0][:60]}'. The data has: {', '.join(name[:30] for name in classes[:20])}"
+            f"Cannot tell which of the model's classes is '{missing[0][:60]}'. The data has: "
+            f"{', '.join(name[:30] for name in classes[:20])}"
             f"{', ...' if len(classes) > 20 else ''}. The model has: {', '.join(labels)}. "
             f"Say which is which, as in --label-map {example}, or name the model's classes in order with --labels."
         )

@@ -125,7 +125,7 @@ def _delimited(text: str, path: Path, names: Collection[str]) -> list[list[str]]
     lines = None
     try:
         delimiter = max("\t,;|" if ".tsv" in path.name.lower() else ",;\t|", key=fit)
-        top = next((row for row in reader(delimiter) if len(row) > 1), [])
+        top: list[str] = next((row for row in reader(delimiter) if len(row) > 1), [])
         lines = reader(delimiter, strict=True, skipinitialspace=bool(top) and all(each[:1] == " " for each in top[1:]))
         return list(lines)
     except csv.Error as error:

@@ -39,7 +39,7 @@ def _surroundings(run: Training) -> Surroundings:
 def successes(
     run: Training, attack: str, count: int, queries: int | None = None, seconds: float | None = None
 ) -> dict[str, Any]:
-    """Attack the run's network on its shuffled rows, until there are enough successes or the rows or the time run out."""
+    """Attack the run's network on its shuffled rows, until the count is reached, or rows or time run out."""
     rows, recipe = rng_for(run.seed, run.epoch, "attack").sample(run.rows, len(run.rows)), one_attack(attack)
     attacker = Attacker(Victim(run.classifier()), _surroundings(run), seed_for(run.seed, run.epoch), queries)
     found: list[tuple[Any, int]] = []
@@ -168,5 +168,6 @@ class A2T(Defense):
         if not any(record["a2t_examples"] for record in run.history):
             run.warn(
                 "few-examples",
-                "a2t made no adversarial example, so this was ordinary training. It needs more epochs than clean_epochs.",
+                "a2t made no adversarial example, so this was ordinary training. "
+                "It needs more epochs than clean_epochs.",
             )

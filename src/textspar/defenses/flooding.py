@@ -42,7 +42,7 @@ def level_from(history: list[dict[str, float]]) -> float:
 
 @dataclass
 class FloodingX(Defense):
-    """Step uphill when a batch's loss is under a level: given, or by gradient accordance in a pilot run (Liu et al. 2022)."""
+    """Step uphill when a batch's loss is under a level: given, or found by gradient accordance (Liu et al. 2022)."""
 
     name = "flooding-x"
     level: float | None = None

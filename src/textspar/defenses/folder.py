@@ -31,7 +31,8 @@ def describe(name: str) -> dict[str, Any]:
         raise TextsparError(f"{path} is damaged: {error!r}") from error
     require(
         not newer,
-        f"{name} has format {description['format']}, from a newer textspar; this one reads up to {FORMAT}. Upgrade to open it.",
+        f"{name} has format {description['format']}, from a newer textspar; this one reads up to {FORMAT}. "
+        "Upgrade to open it.",
     )
     return description
 
@@ -58,7 +59,8 @@ def saved_layers(name: str, description: dict[str, Any]) -> list[Layer]:
         kind = entry.get("kind")
         require(
             kind in LAYERS,
-            f"{name} has the layer '{kind}', which this textspar does not know. Upgrade: without it the model would predict differently.",
+            f"{name} has the layer '{kind}', which this textspar does not know. Upgrade: "
+            "without it the model would predict differently.",
         )
         try:
             layers.append(LAYERS[kind](**{key: value for key, value in entry.items() if key != "kind"}))
@@ -89,12 +91,14 @@ def _card(description: dict[str, Any], layers: Sequence[Layer]) -> str:
             for name, value in description["metrics"].items()
             if value is not None
         ),
-        '\n```python\nimport textspar\n\nmodel = textspar.load("path/to/this/folder")\nmodel.predict(["some text"])\n```\n',
+        '\n```python\nimport textspar\n\nmodel = textspar.load("path/to/this/folder")\n'
+        'model.predict(["some text"])\n```\n',
     ]
     if layers:
         lines.append(
             f"**Load it with textspar.** Its inference layers ({', '.join(layer.kind for layer in layers)}) are in "
-            f"`{DESCRIPTION}`. Plain `transformers` loads a transformer's weights without them, and so predicts differently.\n"
+            f"`{DESCRIPTION}`. Plain `transformers` loads a transformer's weights without them, and so "
+            "predicts differently.\n"
         )
     return "\n".join(
         [

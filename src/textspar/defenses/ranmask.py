@@ -33,7 +33,10 @@ class RandomMasks(VotingLayer):
         return (scores / np.linalg.norm(scores, axis=2, keepdims=True).clip(1e-12)).mean(1)
 
     def threat(self) -> str:
-        return "The radius counts words replaced by any other single words. Inserting, deleting, splitting or joining words is not covered."
+        return (
+            "The radius counts words replaced by any other single words. "
+            "Inserting, deleting, splitting or joining words is not covered."
+        )
 
     def radius(self, text: str, lower_bound: float) -> float:
         """The most words that can change while the chance that a copy keeps one stays under the vote's lead."""

@@ -32,7 +32,10 @@ class RandomSynonyms(VotingLayer):
         return min((len(own & other) / max(len(own), len(other)) for other in others), default=1.0)
 
     def threat(self) -> str:
-        return "The radius counts words replaced, in the same case, by their synonyms in this model's textspar.json. Typos and other synonyms are not covered."
+        return (
+            "The radius counts words replaced, in the same case, by their synonyms in this model's "
+            "textspar.json. Typos and other synonyms are not covered."
+        )
 
     def radius(self, text: str, lower_bound: float) -> float:
         """Infinite where every word may change."""

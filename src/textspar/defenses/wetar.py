@@ -17,7 +17,7 @@ _BATCH = 32
 
 
 def example_weights(run: Training, step: Step, guide: Step) -> "Tensor":
-    """Each example's gradient times the guide batch's, cut at zero and normalised; all at once by a finite difference."""
+    """Each example's gradient times the guide batch's, cut at zero and normalised, by one finite difference."""
     import torch
 
     network = run.network.eval()

@@ -78,6 +78,7 @@ def read(answer: Any, count: int, labels: Sequence[str], kind: Scores) -> np.nda
     if not probabilities:
         raise ModelError(
             f"The model returned {rows[0].round(3).tolist()} and the like; expected probabilities that sum to 1. "
-            "For logits, pass --scores logits. A multi-label or regression model cannot be attacked: it gives no single class."
+            "For logits, pass --scores logits. A multi-label or regression model cannot be attacked: "
+            "it gives no single class."
         )
     return np.log((np.hstack([1 - rows, rows]) if single else rows).clip(FLOOR))

@@ -105,7 +105,10 @@ class Endpoint:
                 if response.is_success:
                     if (rows := self._rows(response, len(inputs))) is not None:
                         return rows
-                    problem = f"an answer that is not JSON with {len(inputs)} results at '{self.response or '.'}' (see --http)"
+                    problem = (
+                        f"an answer that is not JSON with {len(inputs)} results at '{self.response or '.'}' (see "
+                        "--http)"
+                    )
                 elif response.status_code < 500 and response.status_code not in (408, 429):
                     break
                 pause = max(pause, _retry_after(response))

@@ -43,7 +43,7 @@ class SentenceEncoder(Helper):
     """Unit vectors from a sentence-transformers model with mean or class-token pooling."""
 
     def __init__(self, name: str, device: torch.device, fast: bool) -> None:
-        from transformers.utils import cached_file
+        from transformers.utils.hub import cached_file
 
         super().__init__(name, device, fast)
         self.first_only = False
@@ -76,7 +76,7 @@ class Gap(NamedTuple):
     word: str
     after: str
     masked: bool  # one mask token stands for the word; otherwise the word stays, in all its pieces
-    count: int  # predictions wanted for each piece
+    wanted: int  # predictions for each piece
 
 
 class MaskedLM(Helper):
@@ -112,11 +112,11 @@ class MaskedLM(Helper):
         if not asked:
             return [[] for _ in items]
         states = self.states([rows[i] for i in asked], [at[i] for i in asked])
-        count = min(max(gap.count for gap in items), self.model.config.vocab_size)
+        count = min(max(gap.wanted for gap in items), self.model.config.vocab_size)
         with torch.inference_mode():
             tops = iter(torch.cat([self.head(part).topk(count).indices for part in states.split(256)]).tolist())
         return [
-            [self._names(next(tops)[: gap.count]) for _ in positions] for gap, positions in zip(items, at, strict=True)
+            [self._names(next(tops)[: gap.wanted]) for _ in positions] for gap, positions in zip(items, at, strict=True)
         ]
 
     def _names(self, ids: list[int]) -> list[str]:

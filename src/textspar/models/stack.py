@@ -1,6 +1,6 @@
 """The weights of a BERT-like encoder or of GPT-2 in one neutral form, which the fast back ends start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -88,7 +88,7 @@ def cast(stack: Stack, dtype: torch.dtype) -> Stack:
     def affine(weights: Affine) -> Affine:
         return Affine(weights.weight.to(dtype).contiguous(), weights.bias.to(dtype))
 
-    return Stack(**vars(stack) | {"norm": affine(stack.norm), "blocks": [Block(*map(affine, b)) for b in stack.blocks]})
+    return replace(stack, norm=affine(stack.norm), blocks=[Block(*map(affine, block)) for block in stack.blocks])
 
 
 def forward(stack: Stack, batch: Batch, at: torch.Tensor | None, watch: Any = None) -> torch.Tensor:

@@ -8,8 +8,17 @@ from textspar.attacks.outcome import Result
 from textspar.auditing.result import Audit
 from textspar.text import fields_of, visible
 
-_COLUMNS = ["original_text", "perturbed_text", "original_score", "perturbed_score", "original_output", "perturbed_output",
-            "ground_truth_output", "num_queries", "result_type"]  # fmt: skip
+_COLUMNS = [
+    "original_text",
+    "perturbed_text",
+    "original_score",
+    "perturbed_score",
+    "original_output",
+    "perturbed_output",
+    "ground_truth_output",
+    "num_queries",
+    "result_type",
+]
 _TYPES = {"fooled": "Successful", "misclassified": "Skipped", "error": "Error"}
 
 

@@ -60,7 +60,9 @@ def audit_view(audit: Audit) -> Group:
     summary, attacks = audit.summary, audit.summary["attacks"]
     counts = ", ".join(f"{label} {entry['examples']}" for label, entry in summary["classes"].items())
     parts: list[RenderableType] = [
-        plain(f"{summary['model']} on {summary['examples']} rows{counts and f' ({counts})'}, with 95% intervals", "bold")
+        plain(
+            f"{summary['model']} on {summary['examples']} rows{counts and f' ({counts})'}, with 95% intervals", "bold"
+        )
     ]
     if attacks:
         rows = [

@@ -63,7 +63,8 @@ def verdict(summary: Mapping[str, Any]) -> str:
         )
     weakest = min(summary["attacks"], key=lambda name: summary["attacks"][name]["accuracy_under_attack"] or 0)
     return (
-        f"{opening} The model is right on {percent(clean)} of {summary['examples']} rows, and on {percent(attacked)} under attack: "
+        f"{opening} The model is right on {percent(clean)} of {summary['examples']} rows, and on "
+        f"{percent(attacked)} under attack: "
         f"{lost:.0%} of its right answers can be overturned."
         + (f" It is weakest against {weakest}." if len(summary["attacks"]) > 1 and lost else "")
     )
@@ -73,7 +74,8 @@ def filter_line(summary: Mapping[str, Any]) -> str:
     entry = summary["filter"]
     evasion, alarms = (with_interval(entry, key) for key in ("evasion_rate", "false_positive_rate"))
     return (
-        f"Evasion rate for {entry['label']}: {evasion[0]} ({evasion[1]}), of which {percent(1 - (summary['clean_accuracy'] or 0))} needs no edit. "
+        f"Evasion rate for {entry['label']}: {evasion[0]} ({evasion[1]}), of which "
+        f"{percent(1 - (summary['clean_accuracy'] or 0))} needs no edit. "
         f"False-positive rate on {entry['other_examples']} other rows: {alarms[0]} ({alarms[1]})."
     )
 

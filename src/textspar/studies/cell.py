@@ -90,7 +90,9 @@ def _train(plan: Plan, out: Path, cell: Cell, base: Cell | None, device: str | N
         # Training would repeat the baseline's exactly.
         seconds = json.loads((twin / "textspar.json").read_bytes())["seconds"]
         return harden(twin, None, defenses, out=folder, device=device) | {"seconds": seconds}
-    training = {key: plan.located(value) if key == "vectors" else value for key, value in cell.training.items()}
+    training: dict[str, Any] = {
+        key: plan.located(value) if key == "vectors" else value for key, value in cell.training.items()
+    }
     validation = cell.source.get("validation") and plan.path(cell.source["validation"])
     return harden(
         cell.model_name, plan.path(cell.source["train"]), defenses, out=folder, validation=validation, seed=cell.seed,
@@ -139,9 +141,20 @@ def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bo
             }
     last = trained["history"][-1] if trained["history"] else {}
     result = {
-        "format": 1, "settings": plan.settings(cell), "data": cell.data, "model": cell.model, "defense": cell.defense,
-        "seed": cell.seed, "defenses": cell.defenses, "hardware": _hardware(device), "test_rows": len(rows), **clean,
-        "training_seconds": trained["seconds"], "vat_seconds": last.get("vat_seconds"), "vat_examples": last.get("vat_examples"),
-        "warnings": [warning["code"] for warning in trained["warnings"]], "attacks": attacks,
-    }  # fmt: skip
+        "format": 1,
+        "settings": plan.settings(cell),
+        "data": cell.data,
+        "model": cell.model,
+        "defense": cell.defense,
+        "seed": cell.seed,
+        "defenses": cell.defenses,
+        "hardware": _hardware(device),
+        "test_rows": len(rows),
+        **clean,
+        "training_seconds": trained["seconds"],
+        "vat_seconds": last.get("vat_seconds"),
+        "vat_examples": last.get("vat_examples"),
+        "warnings": [warning["code"] for warning in trained["warnings"]],
+        "attacks": attacks,
+    }
     write_atomically(result_path(out, cell), json.dumps(result, indent=1) + "\n")

@@ -137,11 +137,16 @@ def build(plan: Plan, results: Results) -> list[Table]:
                 [cell["attacks"][attack] for cell in side if attack in cell["attacks"]] for side in (cells, base)
             )
             test = _against_baseline(cells, base, attack)
-            attacked.rows.append([
-                *place, attack, *(spread(e.get(key) for e in entries) for key in ("accuracy_under_attack", "success_rate")),
-                spread((e.get("mean_queries") for e in entries), 1, 0), *((wording.difference(test), wording.reading(test)) if test else "––"),
-                beside(published.get("accuracy_under_attack", {}).get(attack.partition(":")[0])),
-            ])  # fmt: skip
+            attacked.rows.append(
+                [
+                    *place,
+                    attack,
+                    *(spread(e.get(key) for e in entries) for key in ("accuracy_under_attack", "success_rate")),
+                    spread((e.get("mean_queries") for e in entries), 1, 0),
+                    *((wording.difference(test), wording.reading(test)) if test else "––"),
+                    beside(published.get("accuracy_under_attack", {}).get(attack.partition(":")[0])),
+                ]
+            )
             if attack == WORST:
                 continue
             lengths.rows.append([*place, attack, *_by_length(entries)])

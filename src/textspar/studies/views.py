@@ -68,7 +68,8 @@ def write(plan: Plan, out: Path, results: Results, missing: list[str]) -> list[T
         write_atomically(out / "tables" / f"{table.name}.tex", latex(table))
     notes = [
         plan.notes,
-        f"Hardware: {'; '.join(sorted({result['hardware'] for result in results}))}. With several seeds, ± is their standard deviation.",
+        f"Hardware: {'; '.join(sorted({result['hardware'] for result in results}))}. "
+        "With several seeds, ± is their standard deviation.",
     ]
     notes += [f"Cells without a result: {', '.join(missing)}."] * bool(missing)
     notes += [f"{r['data']}, {r['model']}, {r['defense']}: warning {code}." for r in results for code in r["warnings"]]
@@ -89,7 +90,10 @@ def terminal_view(result: dict[str, Any]) -> Group:
             [each["cell"], *(f"{each[key] / 60:.1f}" for key in ("training_seconds", "attack_seconds"))]
             for each in result["estimates"]
         ]
-        total = f"{len(rows)} cells to run, {len(result['finished'])} finished. About {result['seconds'] / 3600:.1f} hours on this device, within a factor of 2 or 3."
+        total = (
+            f"{len(rows)} cells to run, {len(result['finished'])} finished. "
+            f"About {result['seconds'] / 3600:.1f} hours on this device, within a factor of 2 or 3."
+        )
         return Group(terminal.table(["cell", "training, min", "attacks, min"], rows), terminal.plain(total, "bold"))
     shown = [
         part

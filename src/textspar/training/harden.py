@@ -46,7 +46,7 @@ def _split(rows: list[Example], seed: int) -> tuple[list[Example], list[Example]
 
 
 def _written(defense: Defense) -> str:
-    settings = asdict(defense) if is_dataclass(defense) else {}
+    settings: dict[str, Any] = asdict(defense) if is_dataclass(defense) else {}
     name = type(defense).__name__ if defense.name == Defense.name else defense.name
     return f"{name}:{','.join(f'{key}={value}' for key, value in settings.items())}".rstrip(":")
 
@@ -58,7 +58,8 @@ def _work_folder(work: Path, job: str, overwrite: bool) -> Iterator[None]:
             started = any(work.glob("**/*.safetensors"))
             require(
                 overwrite or not started,
-                f"{work} holds unfinished training with other settings. Run that command to finish it, or pass --overwrite.",
+                f"{work} holds unfinished training with other settings. "
+                "Run that command to finish it, or pass --overwrite.",
             )
             for entry in work.glob("[!.]*"):
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
@@ -136,9 +137,17 @@ def harden(
             )
     base = folder.describe(name)
     protocol = protocols.choose(
-        preset, name in KINDS or base.get("kind") in KINDS, epochs=epochs, batch_size=batch_size, learning_rate=learning_rate,
-        patience=patience, max_length=max_length, train_layers=train_layers, class_weights=class_weights, vectors=vectors,
-    )  # fmt: skip
+        preset,
+        name in KINDS or base.get("kind") in KINDS,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        patience=patience,
+        max_length=max_length,
+        train_layers=train_layers,
+        class_weights=class_weights,
+        vectors=vectors,
+    )
     tables = [
         examples.read(source, options) for source in (data, validation) if source is not None and data is not None
     ]
@@ -188,22 +197,39 @@ def harden(
         work = out.with_name(f".{out.name}.partial")
         if not team.once(lambda: _check_out(out, job, overwrite)):
             team.once(lambda: stack.enter_context(_work_folder(work, job, overwrite)))
+            train, check = ([Row(row.input, index[str(row.label)]) for row in part] for part in (rows, held))
             run = Session(
-                network.to(place), *([Row(row.input, index[str(row.label)]) for row in part] for part in (rows, held)),  # type: ignore[arg-type]
-                seed=seed, fine_tuned=fine_tuned, layers=inherited, training_layers=list(inherited),
-                warnings=[warning for table in tables for warning in table.warnings], progress=progress and team.rank == 0,
-                blueprint=blueprint, work=work, team=team,
-            )  # fmt: skip
+                network.to(place),
+                train,
+                check,
+                seed=seed,
+                fine_tuned=fine_tuned,
+                layers=inherited,
+                training_layers=list(inherited),
+                warnings=[warning for table in tables for warning in table.warnings],
+                progress=progress and team.rank == 0,
+                blueprint=blueprint,
+                work=work,
+                team=team,
+            )
             best = run.fit(chosen) if rows else {}
             if not rows:
                 run.prepare(chosen)
             about = {
-                "version": version("textspar"), "base": name, "defenses": base.get("defenses", []) + list(map(_written, chosen)),
-                "metrics": {key: best[key] for key in ("accuracy", "auroc", "weighted_f1") if best}, "best_epoch": best.get("epoch"),
-                "rows": len(rows), "validation_rows": len(held), "seed": seed, "protocol": asdict(protocol) if rows else None,
+                "version": version("textspar"),
+                "base": name,
+                "defenses": base.get("defenses", []) + list(map(_written, chosen)),
+                "metrics": {key: best[key] for key in ("accuracy", "auroc", "weighted_f1") if best},
+                "best_epoch": best.get("epoch"),
+                "rows": len(rows),
+                "validation_rows": len(held),
+                "seed": seed,
+                "protocol": asdict(protocol) if rows else None,
                 "seconds": max(time.perf_counter() - started, sum(record["seconds"] for record in run.history)),
-                "history": run.history, "warnings": run.warnings, "job": job,
-            }  # fmt: skip
+                "history": run.history,
+                "warnings": run.warnings,
+                "job": job,
+            }
             keys = {
                 *folder.training_keys(name),
                 *(training_key(row.input) for row in rows + held),

@@ -1,4 +1,4 @@
-"""The training loop. Every random choice is seeded by its place in the run, so a resumed run repeats an unbroken one."""
+"""The training loop. Random choices are seeded by their place in the run, so a resumed run equals an unbroken one."""
 
 import math
 import time

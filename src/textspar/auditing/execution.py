@@ -1,0 +1,74 @@
+"""Runs an attack over rows, here or on Ray, and logs each result with the time and work that it took."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from textspar import progress as progress_bar
+from textspar.attacks.base import Attack
+from textspar.attacks.outcome import Attacker, Result
+from textspar.auditing import folder
+from textspar.auditing.setup import (
+    Row,
+    Setup,
+)
+from textspar.engine import sharding
+
+_SHARD = 32
+
+
+def _usage(attacker: Attacker) -> dict[str, float]:
+    """The work done since this was last called."""
+    model, helpers = attacker.victim.model, attacker.surroundings.helpers
+    used = {**model.usage, "helper_seconds": helpers.seconds, "victim_seconds": attacker.victim.seconds}
+    model.usage.clear()
+    helpers.seconds = attacker.victim.seconds = 0.0
+    return used
+
+
+def _worker(setup: Setup) -> Callable[[tuple[Attack, list[Row]]], tuple[list[Result], dict[str, float]]]:
+    attacker = setup.attacker()
+    return lambda shard: (list(setup.results(attacker, *shard)), _usage(attacker))
+
+
+RunAttack = Callable[[Attack, list[Row], Counter[str]], Iterator[Result]]
+
+
+@contextmanager
+def runner(setup: Setup, attacker: Attacker, ray: str | None) -> Iterator[RunAttack]:
+    if not ray:
+        yield lambda attack, rows, _: setup.results(attacker, attack, rows)
+        return
+    with sharding.actors(partial(_worker, setup), ray) as spread:
+
+        def sharded(attack: Attack, rows: list[Row], usage: Counter[str]) -> Iterator[Result]:
+            size = max(min(_SHARD, len(rows) // 2), min(setup.in_flight, len(rows) // 32), 1)
+            for results, used in spread([(attack, rows[at : at + size]) for at in range(0, len(rows), size)]):
+                usage.update(used)
+                yield from results
+
+        yield sharded
+
+
+def run(
+    log: folder.Log, attack: Attack, rows: list[Row], run_attack: RunAttack, attacker: Attacker, show: bool
+) -> None:
+    done = {result.row for result in log.results if result.attack == attack.name}
+    if not (todo := [row for row in rows if row.number not in done]):
+        return
+    usage: Counter[str] = Counter(log.run["usage"].get(attack.name, {}))
+    earlier, started, saved = log.run["seconds"].get(attack.name, 0), time.perf_counter(), 0.0
+    with progress_bar.bar(attack.name, len(rows), len(done), show) as advance:
+        for count, result in enumerate(run_attack(attack, todo, usage), 1):
+            log.add(result)
+            advance()
+            if (elapsed := time.perf_counter() - started) > saved + 5 or count == len(todo):
+                usage.update(_usage(attacker))
+                log.run["seconds"][attack.name], log.run["usage"][attack.name], saved = (
+                    earlier + elapsed,
+                    dict(usage),
+                    elapsed,
+                )
+                log.save_run()

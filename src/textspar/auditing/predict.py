@@ -1,0 +1,43 @@
+"""`predict`."""
+
+from typing import Any, Unpack
+
+from textspar import loading
+from textspar.auditing.setup import (
+    Options,
+    split_options,
+)
+from textspar.data import examples
+from textspar.data.examples import Data
+from textspar.errors import ModelError, TextsparError
+from textspar.text import Input
+
+
+def predict(model: Any, data: Any, **options: Unpack[Options]) -> list[dict[str, Any]]:
+    """For each row: `text`, `predicted`, and `probabilities` by class name; `error` where the model fails."""
+    data_options, model_options = split_options(options)
+    return predictions(loading.load(model, **model_options), examples.read(data, data_options))
+
+
+def predictions(classifier: Any, table: Data) -> list[dict[str, Any]]:
+    def classify(inputs: list[Input]) -> list[dict[str, Any]]:
+        try:
+            rows = classifier.predict_proba(inputs)
+        except ModelError as error:
+            if len(inputs) > 1:
+                return classify(inputs[: len(inputs) // 2]) + classify(inputs[len(inputs) // 2 :])
+            return [{"text": inputs[0], "predicted": None, "probabilities": {}, "error": str(error)}]
+        return [
+            {
+                "text": value,
+                "predicted": classifier.labels[row.argmax()],
+                "probabilities": dict(zip(classifier.labels, row.tolist(), strict=True)),
+            }
+            for value, row in zip(inputs, rows, strict=True)
+        ]
+
+    inputs = [example.input for example in table.examples]
+    start = classify(inputs[:32])
+    if all("error" in row for row in start):
+        raise TextsparError(start[0]["error"])
+    return start + classify(inputs[32:])
