@@ -68,7 +68,6 @@ class _Order:
 @dataclass(frozen=True)
 class Greedy:
     ranking: Ranking = "delete"
-    sample: int | None = None  # try only a position's first so many candidates
 
     def __call__(self, trial: Trial) -> Steps[Text]:
         text, goal = trial.text, trial.goal
@@ -79,7 +78,7 @@ class Greedy:
         while len(text.edits) < trial.cap and (position := (yield from order.pop())) is not None:
             found, known = (yield from trial.options(text, position)), order.known.get(position, {})
             # The likeliest success first: by similarity, as published, or else by what the ranking has shown.
-            words = sorted(islice(found, self.sample), key=lambda word: (-found[word], -known.get(word, 0), word))
+            words = sorted(found, key=lambda word: (-found[word], -known.get(word, 0), word))
             odds = goal.odds((yield from trial.attempt_words(text, position, words)))
             for index in np.argsort(-odds, kind="stable")[:4]:
                 changed = text.replace(position, words[index])

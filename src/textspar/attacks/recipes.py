@@ -1,12 +1,12 @@
 """The named attacks. docs/attacks.md lists where each differs from its published recipe."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from textspar import specs
 from textspar.attacks import candidates as c
-from textspar.attacks.base import Attack, Search
+from textspar.attacks.base import Attack
 from textspar.attacks.candidates import MASKED_LM
 from textspar.attacks.charmer import Charmer
 from textspar.attacks.constraints import (
@@ -22,9 +22,7 @@ from textspar.attacks.evasion import Evasion
 from textspar.attacks.genetic import Genetic
 from textspar.attacks.greedy import Greedy, Ranking
 from textspar.attacks.spar import Spar
-from textspar.attacks.trial import Trial
 from textspar.attacks.validity import KeepsFacts, Valid
-from textspar.engine.scheduler import Steps
 from textspar.lexicon.words import FUNCTION_WORDS
 
 Threat = Literal["synonyms", "typos", "unicode"]
@@ -169,22 +167,10 @@ ALIASES: dict[str, Callable[..., Attack]] = {
 }
 
 
-@dataclass(frozen=True)
-class Cascade:
-    """Searches in turn. A success ends the trial, so each sees only what survived those before it."""
-
-    searches: tuple[Search, ...]
-
-    def __call__(self, trial: Trial) -> Steps[None]:
-        for search in self.searches:
-            trial.stage = type(search).__name__.lower()
-            yield from search(trial)
-
-
 def standard() -> list[Attack]:
     """The suite: the threat models synonyms, typos and unicode, each on at most 15% of the words."""
     threats: tuple[Threat, ...] = ("synonyms", "typos", "unicode")
-    return [replace(spar(threat), name=threat, search=Cascade((Spar(), Greedy("unk", sample=8)))) for threat in threats]
+    return [replace(spar(threat), name=threat) for threat in threats]
 
 
 def resolve(named: str | Attack) -> list[Attack]:

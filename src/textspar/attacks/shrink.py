@@ -11,7 +11,9 @@ _BATCH = 24
 _PATIENCE = 5  # batches without progress
 
 
-def shrink(trial: Trial, options: dict[int, list[str]], baseline: float, starts: int = 2) -> Steps[None]:
+def shrink(trial: Trial, options: dict[int, list[str]], baseline: float, starts: int = 2) -> Steps[list[Text]]:
+    """Returns the texts with the fewest edits that moved the model."""
+    best: list[Text] = []
     rng, goal, positions = trial.rng, trial.goal, list(options)
     seen: set[tuple[tuple[int, str], ...]] = set()
 
@@ -52,4 +54,6 @@ def shrink(trial: Trial, options: dict[int, list[str]], baseline: float, starts:
             moved = sorted(new + moved, key=lambda entry: entry[:2])[:4]
             idle = 0 if moved and moved[0][:2] != before else idle + 1
         if not moved:
-            return
+            break
+        best += [text for _, _, text in moved]
+    return best

@@ -48,6 +48,13 @@ class _Search:
             if position in self.promise:
                 self.promise[position] = max(self.promise[position], margin - self.margins[()])
 
+    def credit(self, texts: list[Text]) -> None:
+        """Edits that moved a flat model together may do nothing alone. Their gain never outranks a real one."""
+        for text in texts:
+            for pair in text.edits.items():
+                self.gains[pair] = max(self.gains.get(pair, 0), 0) + 1e-9 / len(text.edits)
+                self.promise[pair[0]] = max(self.promise[pair[0]], 0) + 1e-9 / len(text.edits)
+
     def estimate(self, state: Edits) -> Steps[None]:
         text = self.trial.text.with_edits(dict(state))
         free, spans = [position for position in self.options if position not in text.edits], text.current_spans()
@@ -103,7 +110,10 @@ class _Search:
     def beam(self, size: int, width: int) -> Steps[list[Edits]]:
         """The best allowed texts with so many edits, each at another set of positions."""
         chosen: dict[tuple[int, ...], Edits] = {}
-        states = sorted((state for state in self.seen if len(state) == size), key=lambda state: -self.margins[state])
+        states = sorted(
+            (state for state in self.seen if len(state) == size),
+            key=lambda state: (-self.margins[state], -sum(self.gains.get(pair, 0) for pair in state)),
+        )
         checks = 0
         for state in states:
             places = tuple(position for position, _ in state)
@@ -155,7 +165,7 @@ class Spar:
         yield from search.descend(1, (6, 6), gradient=False)
         if victim.flat:
             trial.stage = "shrink"
-            yield from shrink(trial, options, search.margins[()])
+            search.credit((yield from shrink(trial, options, search.margins[()])))
         trial.stage = "beam"
         rounds = (self.verify // 2, self.verify - self.verify // 2)
         # With one edit allowed there is no depth to spend effort on, so it goes into breadth.

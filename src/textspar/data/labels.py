@@ -44,8 +44,8 @@ def find(name: str, labels: Sequence[str], flag: str) -> int:
 def match(classes: Sequence[str], labels: Sequence[str], label_map: LabelMap = None) -> dict[str, int]:
     """Each of the data's classes as an index into the model's labels, where there is only one way to read them."""
     given = parse_pairs(label_map, "--label-map") if isinstance(label_map, str) else label_map or {}
-    chosen = {squeeze(str(name)): find(label, labels, "--label-map") for name, label in given.items()}
-    matched = {name: chosen[squeeze(name)] for name in classes if squeeze(name) in chosen}
+    keys, targets = list(map(str, given)), [find(label, labels, "--label-map") for label in given.values()]
+    matched = {name: targets[at] for name in classes if (at := _by_name(name, keys)) is not None}
     rest = [name for name in classes if name not in matched]
     numbers = {name: number for name in rest if (number := _number(name)) is not None}
     named = {name: index for name in rest if (index := _by_name(name, labels)) is not None}

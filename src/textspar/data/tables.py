@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import unicodedata
 import zipfile
 import zlib
 from collections import Counter
@@ -30,7 +31,7 @@ class Table(NamedTuple):
 
 def squeeze(name: str) -> str:
     """A header or label without its case, spacing and punctuation. A sign stays: -1 is not 1."""
-    name = name.strip().casefold()
+    name = unicodedata.normalize("NFKC", name).strip().casefold()
     kept = "".join(filter(str.isalnum, name))
     return name if not kept or name[0] in "+-" or kept.isdigit() else kept
 
@@ -64,7 +65,8 @@ def decode(raw: bytes, path: Path, encoding: str | None) -> str:
     matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     text = next((str(match) for name in _ENCODINGS for match in matches if name in match.could_be_from_charset), "\0")
     require(
-        "\0" not in text, f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding."
+        20 * text.count("\0") <= len(text),
+        f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.",
     )
     return text
 
