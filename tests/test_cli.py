@@ -171,3 +171,18 @@ def test_augment(cli, reviews, tmp_path, method):
     assert [row for row in rows if row in ROWS] == ROWS
     assert 2.7 * len(ROWS) < len(rows) <= 3 * len(ROWS)
     assert cli("augment", reviews, "--out", tmp_path / "more.jsonl")[0] == 2
+
+
+def test_a_model_that_prints_does_not_spoil_the_json(cli, tmp_path):
+    (tmp_path / "m.py").write_text(
+        "import toy\nprint('loading')\ndef f(texts):\n    print('running')\n    return toy.model(texts)"
+    )
+    (tmp_path / "d.csv").write_text("text,label\ngood,1\n,0\nbad,\n")
+    rows = json.loads(cli("predict", f"{tmp_path / 'm.py'}:f", tmp_path / "d.csv", "--json")[1])
+    assert [(row["row"], row["predicted"]) for row in rows] == [(0, "1"), (2, "0")]
+
+
+def test_a_class_may_go_by_the_datas_name():
+    audit = textspar.audit(toy.model, [("dull film", "1"), ("good film", "2")], "pwws", only_label="1")
+    assert [result.label for result in audit.results] == ["negative"]
+    assert audit.gate_accuracy("1") == audit.accuracy_under_attack

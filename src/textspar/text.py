@@ -46,6 +46,7 @@ class Text:
         self.spans = [match.span() for match in word_pattern(self.source).finditer(self.source)]
         self.words = [self.source[start:end] for start, end in self.spans]
         self.edits: Mapping[int, str] = {}
+        self.tags: list[str] = []  # of the original's words, once `lexicon.tagging` has been asked
 
     def __len__(self) -> int:
         return len(self.words)
@@ -57,7 +58,7 @@ class Text:
         """The original with just these edits."""
         text = object.__new__(type(self))
         text.original, text.field, text.source = self.original, self.field, self.source
-        text.spans, text.words = self.spans, self.words
+        text.spans, text.words, text.tags = self.spans, self.words, self.tags
         text.edits = {position: word for position, word in sorted(edits.items()) if word != self.words[position]}
         return text
 

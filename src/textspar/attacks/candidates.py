@@ -52,7 +52,7 @@ class Neighbours(Local):
             text[position], 50 if self.inflected else self.count, self.min_closeness, self.vectors
         )
         if found and self.inflected:
-            tag = tagging.tags(tuple(text.words))[position].replace("VBP", "VB")
+            tag = tagging.tag(text, position).replace("VBP", "VB")
             found = [each for each in found if tag in each.tags or not each.tags][: self.count]
         return _as_words((each.word for each in found), text[position])
 

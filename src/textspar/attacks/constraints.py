@@ -21,7 +21,7 @@ class PartOfSpeech(Local):
     noun_verb: bool = True  # a noun may become a verb, and the reverse
 
     def __call__(self, text: Text, position: int, word: str) -> bool:
-        old, new = tagging.part(tagging.tags(tuple(text.words))[position]), tagging.possible_parts(word)
+        old, new = tagging.part(tagging.tag(text, position)), tagging.possible_parts(word)
         return old in new or (self.noun_verb and old in ("n", "v") and not new.isdisjoint("nv"))
 
 

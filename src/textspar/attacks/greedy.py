@@ -10,7 +10,7 @@ import numpy as np
 from textspar.attacks.trial import Trial
 from textspar.engine.scheduler import Steps, ask, gather
 from textspar.models.classifier import GradientQuery
-from textspar.specs import require
+from textspar.specs import convert, require
 from textspar.text import Text
 
 Ranking = Literal["delete", "unk", "saliency", "gradient"]
@@ -68,6 +68,9 @@ class _Order:
 @dataclass(frozen=True)
 class Greedy:
     ranking: Ranking = "delete"
+
+    def __post_init__(self) -> None:
+        convert(self.ranking, Ranking, "ranking")
 
     def __call__(self, trial: Trial) -> Steps[Text]:
         text, goal = trial.text, trial.goal

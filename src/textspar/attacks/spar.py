@@ -17,11 +17,13 @@ from textspar.attacks.shrink import shrink
 from textspar.attacks.trial import Trial
 from textspar.engine.goal import HOPELESS
 from textspar.engine.scheduler import Steps, ask, gather
+from textspar.models.answers import at_floor
 from textspar.models.classifier import GradientQuery
 from textspar.text import Text
 
 Pair = tuple[int, str]
 Edits = tuple[Pair, ...]
+_MANY_PAIRS, _SHORTLIST = 8000, 16
 
 
 def _spread(ranked: list[tuple[int, list[str]]]) -> Iterator[Pair]:
@@ -58,7 +60,10 @@ class _Search:
     def estimate(self, state: Edits) -> Steps[None]:
         text = self.trial.text.with_edits(dict(state))
         free, spans = [position for position in self.options if position not in text.edits], text.current_spans()
-        words = [self.options[position] for position in free]
+        # In a long text, later rankings look only at each position's best by the first.
+        long = sum(map(len, self.options.values())) > _MANY_PAIRS
+        shortlists = {at: names[:_SHORTLIST] for at, names in self.estimates.get((), []) if long}
+        words = [shortlists.get(position) or self.options[position] for position in free]
         query = GradientQuery(
             text.input, text.field, *self.goal.rivals(self.seen[state]), [spans[at] for at in free], words
         )
@@ -155,15 +160,15 @@ class Spar:
         options = {position: list(words) for position, words in zip(trial.positions, found, strict=True) if words}
         if not options:
             return
-        victim = trial.goal.victim
-        search = _Search(trial, options, (yield from trial.baseline()))
+        victim, scores = trial.goal.victim, (yield from trial.baseline())
+        search = _Search(trial, options, scores)
         if victim.model.has_gradient:
             trial.stage = "gradient"
             yield from search.descend(1, (2, 4), gradient=True)
         trial.stage = "probes"
         yield from search.probe()
         yield from search.descend(1, (6, 6), gradient=False)
-        if victim.flat:
+        if victim.flat or at_floor(scores):
             trial.stage = "shrink"
             search.credit((yield from shrink(trial, options, search.margins[()])))
         trial.stage = "beam"

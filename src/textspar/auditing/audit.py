@@ -9,11 +9,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Unpack
 
-from textspar import files, specs
+from textspar import files
 from textspar.attacks import recipes
 from textspar.attacks.outcome import Attacker
 from textspar.auditing import checks, execution, folder
-from textspar.auditing.choice import Attacks, choose
+from textspar.auditing.choice import Attacks, Chosen, choose
 from textspar.auditing.result import Audit
 from textspar.auditing.setup import (
     Options,
@@ -82,59 +82,16 @@ def audit(
         field_index(table, edit),
     )
     setup.alphabet = alphabet([example.input for example in table.examples[:2000]])
-    if only_label is not None and only_label in table.classes:  # the data's name for the class will do
-        setup.only_label = _model_name_of(only_label, options.get("label_map"))
+    setup.classes, setup.label_map = table.classes, options.get("label_map")
     attacker = setup.attacker()
     victim = attacker.victim
     if source and not chosen:
-        table.examples = [
-            example for example in table.examples if example.row in {each.row for each in source.results}
-        ] or table.examples
-        n = None
-    rows, about = _choose_rows(
-        attacker, setup, table, options.get("label_map"), partial(sample, n=n, first=first, seed=seed)
-    )
+        replayed, n = {result.row for result in source.results}, None
+        table.examples = [example for example in table.examples if example.row in replayed] or table.examples
+    rows, about = _choose_rows(attacker, setup, table, partial(sample, n=n, first=first, seed=seed))
     if source:
         about["transfer"] = checks.transfer(victim, seed, rows, source, str(replay))
-    backend = victim.model.backend() if chosen else "exact"
-    run = {
-        "format": FORMAT,
-        "identity": {
-            "model": [victim.model.fingerprint(), victim.model.labels, options.get("scores")],
-            "data": digest(rows),
-            "attacks": {name: fingerprint for name, (_, fingerprint) in chosen.items()},
-            "seed": seed,
-            "settings": [
-                queries,
-                attacker.target,
-                victim.threshold,
-                setup.protect,
-                validate,
-                setup.field,
-                options.get("precision") or "fast",
-            ],
-        },
-        "probe": victim.probe,
-        "rows": len(rows),
-        "about": about
-        | {
-            "model": victim.model.name,
-            "data": table.name,
-            "labels": victim.model.labels,
-            "seed": seed,
-            "queries": queries,
-            "target": None if attacker.target is None else victim.model.labels[attacker.target],
-            "threshold": threshold,
-            "suite_version": recipes.SUITE_VERSION,
-            "version": version("textspar"),
-            "backend": backend,
-            "notes": victim.model.notes,
-            "resources": {name: resources(attack) for name, (attack, _) in chosen.items()},
-        },
-        "warnings": table.warnings + checks.model_warnings(victim, rows),
-        "seconds": {},
-        "usage": {},
-    }
+    run = _describe(setup, attacker, chosen, table, rows, about)
     with (
         folder.open_log(run, None if out is None else Path(out)) as log,
         execution.runner(setup, attacker, ray) as run_attack,
@@ -152,33 +109,64 @@ def audit(
     return result
 
 
-def _model_name_of(name: str, label_map: labels.LabelMap) -> str:
-    given = specs.parse_pairs(label_map, "--label-map") if isinstance(label_map, str) else label_map or {}
-    return given.get(name, name)
+def _describe(
+    setup: Setup, attacker: Attacker, chosen: Chosen, table: Data, rows: list[Row], about: dict[str, Any]
+) -> dict[str, Any]:
+    """The content of run.json. A run resumes only with the same `identity`."""
+    victim, model, target = attacker.victim, attacker.victim.model, attacker.target
+    precision = setup.options.get("precision") or "fast"
+    identity = {
+        "model": [model.fingerprint(), model.labels, setup.options.get("scores")],
+        "data": digest(rows),
+        "attacks": {name: fingerprint for name, (_, fingerprint) in chosen.items()},
+        "seed": setup.seed,
+        "settings": [setup.queries, target, victim.threshold, setup.protect, setup.validate, setup.field, precision],
+    }
+    about = about | {
+        "model": model.name,
+        "data": table.name,
+        "labels": model.labels,
+        "seed": setup.seed,
+        "queries": setup.queries,
+        "target": None if target is None else model.labels[target],
+        "threshold": setup.threshold,
+        "suite_version": recipes.SUITE_VERSION,
+        "version": version("textspar"),
+        "backend": model.backend() if chosen else "exact",
+        "notes": model.notes,
+        "resources": {name: resources(attack) for name, (attack, _) in chosen.items()},
+    }
+    return {
+        "format": FORMAT,
+        "identity": identity,
+        "probe": victim.probe,
+        "rows": len(rows),
+        "about": about,
+        "warnings": table.warnings + checks.model_warnings(victim, rows),
+        "seconds": {},
+        "usage": {},
+    }
 
 
 def _choose_rows(
-    attacker: Attacker, setup: Setup, table: Data, label_map: labels.LabelMap, pick: Callable[[list[Any]], list[Any]]
+    attacker: Attacker, setup: Setup, table: Data, pick: Callable[[list[Any]], list[Any]]
 ) -> tuple[list[Row], dict[str, Any]]:
     victim, names = attacker.victim, attacker.victim.model.labels
     about: dict[str, Any] = {}
     if table.classes:
-        index = labels.match(table.classes, names, label_map)
+        index = about["data_classes"] = labels.match(table.classes, names, setup.label_map)
         pool = [Row(row, value, index[str(label)]) for row, value, label in table.examples]
     else:
         picked = table.examples if setup.only_label else pick(table.examples)
         answers = decisions(victim, setup.seed, [(row, value) for row, value, _ in picked])
         pool = [Row(row, value, answer or 0) for (row, value, _), answer in zip(picked, answers, strict=True)]
-        message = (
-            "No label column was found, so the model's own predictions stand for the labels: "
-            "clean accuracy is 100% by construction"
-        )
         table.warn(
             "no-labels",
-            message + ", and the figures show stability, not correctness. If there are labels, name them with --label.",
+            "No label column was found, so the model's own predictions stand for the labels: clean accuracy is 100% by "
+            "construction, and the figures show stability, not correctness. If there are labels, pass --label.",
         )
     if setup.only_label is not None:
-        only = labels.find(setup.only_label, names, "--only-label")
+        only = setup.class_index(setup.only_label, names, "--only-label")
         others = [row for row in pool if row.label != only and table.classes]
         about["filter"] = checks.false_positives(
             victim, setup.seed, sample(others, _OTHER_ROWS, False, setup.seed), only

@@ -15,11 +15,12 @@ from textspar.seeding import digest, file_digest
 from textspar.specs import require
 
 Attacks = str | Attack | Sequence[str | Attack] | None
+Chosen = dict[str, tuple[Attack, str]]
 
 
-def choose(attacks: str | Attack | Sequence[str | Attack]) -> dict[str, tuple[Attack, str]]:
+def choose(attacks: str | Attack | Sequence[str | Attack]) -> Chosen:
     """By name, each attack and a fingerprint of its settings and of the files that it reads."""
-    chosen: dict[str, tuple[Attack, str]] = {}
+    chosen: Chosen = {}
     for named in [attacks] if isinstance(attacks, str | Attack) else attacks:
         for attack in recipes.resolve(named):
             paths = [specs.user_file(named) if isinstance(named, str) else None, *map(Path, resources(attack).values())]

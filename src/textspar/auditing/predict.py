@@ -14,9 +14,9 @@ from textspar.text import Input
 
 
 def predict(model: Any, data: Any, **options: Unpack[Options]) -> list[dict[str, Any]]:
-    """For each row: `text`, `predicted`, and `probabilities` by class name; `error` where the model fails."""
+    """For each row: `row`, `text`, `predicted`, and `probabilities` by class name; `error` where the model fails."""
     data_options, model_options = split_options(options)
-    return predictions(loading.load(model, **model_options), examples.read(data, data_options))
+    return predictions(loading.load(model, **model_options), examples.read(data, data_options, labelled=False))
 
 
 def predictions(classifier: Any, table: Data) -> list[dict[str, Any]]:
@@ -40,4 +40,5 @@ def predictions(classifier: Any, table: Data) -> list[dict[str, Any]]:
     start = classify(inputs[:32])
     if all("error" in row for row in start):
         raise TextsparError(start[0]["error"])
-    return start + classify(inputs[32:])
+    answers = start + classify(inputs[32:])
+    return [{"row": example.row} | answer for example, answer in zip(table.examples, answers, strict=True)]

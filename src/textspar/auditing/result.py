@@ -35,7 +35,11 @@ class Audit:
     def gate_accuracy(self, label: str | None = None) -> float:
         """Accuracy under attack, of one class if named. Errors and untested rows count against it."""
         names = self.summary["labels"]
-        wanted = names if label is None else [names[labels.find(label, names, "--fail-under")]]
+        wanted = (
+            names
+            if label is None
+            else [names[labels.find(label, names, "--fail-under", self.summary.get("data_classes"))]]
+        )
         rows = [row for row in by_row(self.results).values() if row[0].label in wanted]
         require(
             bool(rows),

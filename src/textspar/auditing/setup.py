@@ -24,6 +24,7 @@ from textspar.seeding import rng_for
 from textspar.specs import require, unknown
 from textspar.text import Input, fields_of, graphemes
 
+_CHARACTERS_IN_FLIGHT = 1 << 16
 T = TypeVar("T", bound=tuple[Any, ...])
 
 
@@ -85,6 +86,8 @@ class Setup:
     validate: bool = False
     field: int = -1
     alphabet: str = ""
+    classes: Sequence[str] = ()  # the data's
+    label_map: labels.LabelMap = None
     in_flight: int = scheduler.IN_FLIGHT
 
     def __post_init__(self) -> None:
@@ -99,6 +102,10 @@ class Setup:
         except regex.error as error:
             raise TextsparError(f"--protect takes a regular expression: {error}.") from error
 
+    def class_index(self, name: str, names: Sequence[str], flag: str) -> int:
+        """A class by the data's name for it, or else by the model's."""
+        return labels.find(name, names, flag, labels.match(self.classes, names, self.label_map))
+
     def attacker(self) -> Attacker:
         model = loading.load(self.model, **self.options)
         victim = Victim(model)
@@ -108,19 +115,21 @@ class Setup:
                 bool(self.only_label) or len(model.labels) == 2,
                 "With more than two classes, --threshold needs --only-label.",
             )
-            index = labels.find(self.only_label, model.labels, "--only-label") if self.only_label else 1
+            index = self.class_index(self.only_label, model.labels, "--only-label") if self.only_label else 1
             victim.decide_at(index, self.threshold)
         bare = model.bare()
         stand_in = Victim(bare, victim.threshold) if bare else None
         if stand_in:
             stand_in.examine(self.probes)
         helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")
-        target = None if self.target is None else labels.find(self.target, model.labels, "--target")
+        target = None if self.target is None else self.class_index(self.target, model.labels, "--target")
         surroundings = Surroundings(helpers, self.patterns, self.alphabet)
         return Attacker(victim, surroundings, self.seed, self.queries, target, self.field, self.validate, stand_in)
 
     def results(self, attacker: Attacker, attack: Attack, rows: Sequence[Row]) -> Iterator[Result]:
-        return scheduler.run((attacker(attack, *row) for row in rows), self.in_flight)
+        # A search's memory grows with its text.
+        fitting = _CHARACTERS_IN_FLIGHT * len(rows) // sum(len(str(row.input)) for row in rows)
+        return scheduler.run((attacker(attack, *row) for row in rows), min(self.in_flight, max(fitting, 4)))
 
 
 def decisions(victim: Victim, seed: int, rows: Sequence[tuple[int, Input]]) -> list[int | None]:

@@ -19,7 +19,11 @@ def _show(*views: Any, stderr: bool = False) -> None:
     from rich.console import Console
 
     for view in views:
-        Console(stderr=stderr, highlight=False).print(view)
+        Console(file=sys.stderr if stderr else o.OUTPUT.get(), highlight=False).print(view)
+
+
+def _print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2), file=o.OUTPUT.get())
 
 
 def _gate(written: str) -> tuple[str | None, float]:
@@ -93,7 +97,7 @@ def audit(
         **options,
     )
     if as_json:
-        print(json.dumps(result.summary, indent=2))
+        _print_json(result.summary)
     else:
         _show(terminal.audit_view(result), *([terminal.plain(f"Report: {out / 'report.html'}")] if out else []))
     if log_to_csv:
@@ -144,7 +148,7 @@ def attack(
         protect=protect or (),
         **options,
     )
-    print(json.dumps(vars(result), indent=2)) if as_json else _show(terminal.example_view(result))
+    _print_json(vars(result)) if as_json else _show(terminal.example_view(result))
     raise typer.Exit(3 if result.status == "error" else 0)
 
 
@@ -158,11 +162,11 @@ def predict(model: o.Model, data: o.Data, as_json: o.Json = False, **options: An
     from textspar.text import fields_of
 
     data_options, model_options = split_options(options)  # type: ignore[arg-type]
-    table = examples.read(data, data_options)
+    table = examples.read(data, data_options, labelled=False)
     rows = predictions(textspar.load(model, **model_options), table)
     _show(*terminal.warnings_view(table.warnings), stderr=True)
     if as_json:
-        print(json.dumps(rows, indent=2))
+        _print_json(rows)
     else:
         cells = (
             [
@@ -222,7 +226,7 @@ def harden(
     if not result:  # one of several processes, and not the first
         return
     if as_json:
-        print(json.dumps(result, indent=2))
+        _print_json(result)
         return
     if figures := [
         [name.replace("_", " "), f"{value:.4f}"] for name, value in result["metrics"].items() if value is not None
@@ -251,7 +255,7 @@ def certify(
 
     result = textspar.certify(model, data, n=o.count(n), first=first, seed=seed, draws=draws, alpha=alpha, **options)
     if as_json:
-        print(json.dumps(result, indent=2))
+        _print_json(result)
         return
     rows = [[radius, wording.percent(share)] for radius, share in enumerate(result["certified_accuracy"])]
     title = (
@@ -280,7 +284,7 @@ def report(
     out = out or (runs[0] / "report.html" if len(runs) == 1 else Path("comparison.html"))
     result = textspar.report(*runs, out=out)
     if as_json:
-        print(json.dumps(result, indent=2))
+        _print_json(result)
     else:
         view = terminal.comparison_view(result) if len(runs) > 1 else terminal.audit_view(textspar.Audit.open(runs[0]))
         _show(view, terminal.plain(f"Report: {out}"))
@@ -302,7 +306,7 @@ def study(
     from textspar.studies import views
 
     result = textspar.study(file, out=out, data_dir=data_dir, dry_run=dry_run, device=device, ray=ray)
-    print(json.dumps(result, indent=2)) if as_json else _show(views.terminal_view(result))
+    _print_json(result) if as_json else _show(views.terminal_view(result))
     raise typer.Exit(3 if result.get("failed") else 0)
 
 
@@ -348,7 +352,7 @@ def list_all(as_json: o.Json = False) -> None:
         for kind, makers in kinds.items()
     }
     if as_json:
-        json.dump(listed, sys.stdout, indent=2)
+        _print_json(listed)
         return
     for kind, entries in listed.items():
         rows = [

@@ -4,7 +4,9 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from contextlib import redirect_stdout
+from contextvars import ContextVar
+from typing import Annotated, Any, TextIO
 
 import typer
 from typer import Argument, Option
@@ -39,6 +41,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
 Ray = Annotated[
     str | None, Option(metavar="[ADDRESS]", help="Spread the work over a Ray cluster; without an address, a local one.")
 ]
+
+OUTPUT: ContextVar[TextIO] = ContextVar("output")
+"""The real standard output. While a command runs, whatever a user's model prints goes to standard error."""
 
 Group = dict[str, tuple[Any, Any]]
 
@@ -89,8 +94,10 @@ def command(app: typer.Typer, name: str, *groups: Group) -> Callable[[Callable[.
 
         @functools.wraps(function)
         def run(**values: Any) -> None:
+            OUTPUT.set(sys.stdout)
             try:
-                function(**values)
+                with redirect_stdout(sys.stderr):
+                    function(**values)
             except KeyboardInterrupt:
                 resumable = name == "study" or (name in ("audit", "harden") and values["out"])
                 advice = " Finished work is saved: run the same command to resume." if resumable else ""

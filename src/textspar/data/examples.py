@@ -56,7 +56,7 @@ def _listed(rows: Sequence[int]) -> str:
 
 
 def _columns(
-    table: Table, name: str, texts: list[str], label: str | None, header: bool
+    table: Table, name: str, texts: list[str], label: str | None, header: bool, labelled: bool
 ) -> tuple[list[int], int | None]:
     keys = [squeeze(column) for column in table.columns]
     advice = (
@@ -83,11 +83,12 @@ def _columns(
     texts = texts or next((list(pair) for pair in _PAIRS if set(pair) <= set(keys)), []) or guess(_TEXTS, "text")
     require(bool(texts), f"Cannot tell which column of {name} holds the text. {advice}")
     require(len(texts) <= 2, "Give --text once, or twice for pairs.")
-    label = label or next(iter(guess(_LABELS, "label")), None)
+    label = (label or next(iter(guess(_LABELS, "label")), None)) if labelled else None
     return [find(text) for text in texts], None if label is None else find(label)
 
 
-def read(source: Any, options: DataOptions) -> Data:
+def read(source: Any, options: DataOptions, labelled: bool = True) -> Data:
+    """Without `labelled`, labels are ignored, and so a row that lacks one is kept."""
     wanted = options.get("text") or []
     texts, header = [wanted] if isinstance(wanted, str) else list(wanted), options.get("header", True)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
@@ -103,7 +104,8 @@ def read(source: Any, options: DataOptions) -> Data:
     else:
         raise TextsparError(f"There is no file or folder {name}.")
     require(bool(table.rows), f"There are no rows in {name}.")
-    return _examples(table, name, *_columns(table, name, texts, options.get("label"), header))
+    columns, label = _columns(table, name, texts, options.get("label"), header, labelled)
+    return _examples(table, name, columns, label)
 
 
 def _examples(table: Table, name: str, texts: list[int], label: int | None) -> Data:

@@ -32,8 +32,10 @@ def _by_name(name: str, labels: Sequence[str]) -> int | None:
     return None
 
 
-def find(name: str, labels: Sequence[str], flag: str) -> int:
-    """One class that the user named, or numbered from 0."""
+def find(name: str, labels: Sequence[str], flag: str, matched: Mapping[str, int] | None = None) -> int:
+    """One class that the user named as the data does (see `match`) or as the model does, or numbered from 0."""
+    if matched and (at := _by_name(str(name), list(matched))) is not None:
+        return list(matched.values())[at]
     index = _by_name(str(name), labels)
     index = _number(str(name)) if index is None else index
     if index is None or index >= len(labels):

@@ -112,10 +112,7 @@ class Hardened(Classifier):
         return self.inner.gradients(queries)
 
     def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
-        # A text layer can shorten the text, so that words beyond the window come into it.
-        span = self.inner.read_span(value, field)
-        rewrites = len(self.token_layers) < len(self.layers)
-        return (0, min(len(fields_of(value)[field]), span[1] * 3 // 2)) if span and rewrites else span
+        return self.inner.read_span(value, field)
 
     def bare(self) -> Classifier | None:
         return self.inner if self.layers else None

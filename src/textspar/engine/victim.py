@@ -1,6 +1,7 @@
 """The model under attack, as services for the scheduler."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from textspar.cache import Cache
 from textspar.engine.scheduler import Service
 from textspar.errors import ModelError, TextsparError, first_line
+from textspar.models.answers import at_floor
 from textspar.models.classifier import Classifier, softmax
 from textspar.text import Input
 
@@ -66,14 +68,12 @@ class Victim:
         try:
             scores = exact(inputs) if not self.model.votes else np.zeros((1, len(self.model.labels)))
         except ModelError:  # perhaps for one text only
-            working, failure = [], None
+            working = []
             for value in inputs[:8]:
-                try:
+                with suppress(ModelError):
                     exact([value])
                     working.append(value)
-                except ModelError as error:
-                    failure = error
-            if not working or (len(working) == len(inputs) and failure is None):
+            if not working:
                 raise
             inputs, scores = working, exact(working)
         if self.model.random is not False and not self.model.votes:
@@ -85,12 +85,10 @@ class Victim:
             for value, row in zip(inputs, self._shifted(scores), strict=True):
                 self._verdicts[value] = row
         self.probe = [] if self.random else softmax(scores[:8]).round(4).tolist()
-        chances, top = softmax(scores), np.sort(scores, axis=1)
-        rounded = np.allclose(np.exp(scores.clip(max=1)), np.exp(scores.clip(max=1)).round(4), rtol=1e-7, atol=1e-200)
+        chances, top = np.exp(scores.clip(max=1))[scores > -600], np.sort(scores, axis=1)
+        rounded = bool(np.allclose(chances, chances.round(4), rtol=0, atol=2e-7) and (chances > 1e-6).all())
         self.saturated = not rounded and bool(np.mean(top[:, -1] - top[:, -2] > 16) > 0.25)
-        self.flat = not self.model.votes and bool(
-            rounded or (np.mean(chances.min(1) < 1e-290) > 0.25 and scores.min() > -691)
-        )
+        self.flat = not self.model.votes and bool(rounded or at_floor(scores).mean() > 0.25)
 
     def decide_at(self, index: int, probability: float) -> None:
         """From now on, this class is the decision just when it has at least this probability."""

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from textspar.lexicon import wordnet
+from textspar.text import Text
 
 _PARTS = {"NN": "n", "VB": "v", "JJ": "a", "RB": "r"}
 
@@ -12,17 +13,16 @@ def part(tag: str) -> str:
     return _PARTS.get(tag[:2], tag)
 
 
-@lru_cache(1024)
-def tags(words: tuple[str, ...]) -> tuple[str, ...]:
-    """Penn Treebank tags from Brill's lexicon and context rules, where the rules give a tag that the word can have."""
-    from textblob.en import lexicon, parser
+def tag(text: Text, position: int) -> str:
+    """The original word's Penn Treebank tag: by Brill's context rules if it can have that tag, else its usual one."""
+    if not text.tags:
+        from textblob.en import lexicon, parser
 
-    usual = parser.find_tags(list(words))
-    in_context = lexicon.context.apply([list(pair) for pair in usual])
-    return tuple(
-        new if part(new) in possible_parts(word) else old
-        for (word, old), (_, new) in zip(usual, in_context, strict=True)
-    )
+        usual = parser.find_tags(text.words)
+        in_context = lexicon.context.apply([list(pair) for pair in usual])
+        for (word, old), (_, new) in zip(usual, in_context, strict=True):
+            text.tags.append(new if part(new) in possible_parts(word) else old)
+    return text.tags[position]
 
 
 @lru_cache(1 << 16)

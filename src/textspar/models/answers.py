@@ -11,6 +11,11 @@ Scores = Literal["probabilities", "logits", "auto"]
 FLOOR = 1e-300  # stands for a probability of zero
 
 
+def at_floor(scores: np.ndarray) -> np.ndarray:
+    """For each row of scores, whether a probability in it was exactly zero."""
+    return np.isclose(scores.min(-1), np.log(FLOOR))
+
+
 class NeedsLabels(ModelError):
     """The model answered with class names or numbers, and nothing says which classes there are."""
 

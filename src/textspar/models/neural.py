@@ -35,6 +35,10 @@ class NeuralClassifier(Classifier):
         self.reads_pairs = False  # the fast back end is checked on the kind of input that the model is given
         self._cache: Cache[bytes, np.ndarray] = Cache(50_000)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another process, such as a Ray worker, chooses its own back end."""
+        return {key: value for key, value in vars(self).items() if key != "fast"}
+
     @cached_property
     def fast(self) -> Runner:
         network = self.network
