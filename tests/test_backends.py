@@ -15,18 +15,20 @@ TEXTS = [text for text, _ in ROWS[:24]]
 CPU = torch.device("cpu")
 
 
+@pytest.mark.parametrize("lone", [False, True])
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta", "gpt2"])
-def test_fast_forms_agree_with_transformers(kind, tiny, tmp_path):
+def test_fast_forms_agree_with_transformers(kind, lone, tiny, tmp_path):
     base, tokens = (
         hub.pretrained("AutoModel", tiny[kind]).eval(),
         Tokens(hub.pretrained("AutoTokenizer", tiny[kind]), 40),
     )
+    torch.manual_seed(0)
     for parameter in base.parameters():  # so that the layers matter
-        parameter.data *= 5 if parameter.ndim > 1 else 1
+        parameter.data = parameter * 5 if parameter.ndim > 1 else parameter + 0.1 * torch.randn_like(parameter)
     rows, weights = tokens.exact(TEXTS), stack.extract(base)
-    at = [(0, 2, len(row.ids) - 1)[: 1 + index % 3] for index, row in enumerate(rows)]
+    at = [(0, 2, len(row.ids) - 1)[: 1 if lone else 1 + index % 3] for index, row in enumerate(rows)]
     truth = backends.exact_states(base, tokens)(rows, at)
-    (tmp_path / "m.onnx").write_bytes(int8.convert(weights, Batch.of(rows[:8], tokens.pad)))
+    (tmp_path / "m.onnx").write_bytes(int8.convert(weights, Batch.of(rows[:8], tokens.pad), lone))
     quantised = Runner("int8", int8.Session(weights, tmp_path / "m.onnx"), tokens.pad, 64, workers=2)
 
     def in_torch(dtype):
@@ -38,6 +40,14 @@ def test_fast_forms_agree_with_transformers(kind, tiny, tmp_path):
     assert (in_torch(torch.bfloat16)(rows, at) - truth).abs().mean() < 0.03
     assert 0 < (quantised(rows, at) - truth).abs().mean() < 0.03
     assert torch.allclose(quantised(rows[:1], at[:1]), quantised(rows, at)[:1], atol=0.01)
+
+
+def test_a_token_is_shared_between_texts_only_in_the_same_place_and_segment(tiny, tmp_path):
+    weights = stack.extract(hub.pretrained("AutoModel", tiny["bert"]))
+    batch = Batch.of([Encoded((2, 7, 8)), Encoded((2, 7, 8), (0, 1, 1)), Encoded((2, 8, 7))], 0)
+    (tmp_path / "m.onnx").write_bytes(int8.convert(weights, batch, lone=False))
+    states = int8.Session(weights, tmp_path / "m.onnx")(batch, np.tile(np.arange(3), (3, 1)))
+    assert torch.allclose(states, stack.forward(weights, batch, None), atol=0.01)
 
 
 @pytest.fixture

@@ -94,7 +94,7 @@ def _makers(model: Any, exact: Runner, head: Any, probes: list[Encoded], path: P
     def quantised() -> Runner:
         assert stack
         if not path.exists():
-            write_atomically(path, int8.convert(stack, Batch.of(probes[:16], exact.pad)))
+            write_atomically(path, int8.convert(stack, Batch.of(probes[:16], exact.pad), lone=head is not None))
             for old in sorted(path.parent.glob("*.onnx"), key=lambda each: each.stat().st_mtime)[:-_KEPT]:
                 old.unlink(missing_ok=True)
         return Runner("int8", int8.Session(stack, path), exact.pad, 512, torch.get_num_threads(), head)

@@ -5,7 +5,8 @@ Three choices keep its error near that of half precision:
 - The few channels with huge activations are evened out against the weights first (as in SmoothQuant).
 - Weights use 7 bits, since the 16-bit sums of processors without VNNI overflow on 8.
 
-Tokens go through the linear layers as one flat list, so padding costs nothing outside attention.
+Tokens go through the linear layers as one flat list, so padding costs nothing outside attention. Up to the first
+attention, a token that several texts have in the same place goes through once.
 """
 
 from pathlib import Path
@@ -15,11 +16,12 @@ import numpy as np
 import torch
 
 from textspar.models import stack as stacks
-from textspar.models.stack import Affine, Stack
+from textspar.models.stack import Affine, Block, Stack
 from textspar.models.tokens import Batch
 
-VERSION = 2  # part of the cache key
-_CONTRIB = {"MatMulIntegerToFloat", "MultiHeadAttention", "BiasGelu", "FastGelu"}
+VERSION = 3  # part of the cache key
+_CONTRIB = {"MatMulIntegerToFloat", "MultiHeadAttention", "BiasGelu", "FastGelu", "FusedMatMul"}
+_BOOL = 9  # ONNX's number for the type
 
 
 class _Graph:
@@ -47,7 +49,7 @@ class _Graph:
         self.nodes.append(helper.make_node(kind, names, [f"v{len(self.nodes)}"], domain=domain, **attributes))
         return self.nodes[-1].output[0]
 
-    def products(self, x: str, *layers: Affine, even: bool = True) -> list[tuple[str, np.ndarray]]:
+    def products(self, x: str, *layers: Affine, even: bool = True, gelu: bool = False) -> list[tuple[str, np.ndarray]]:
         """For linear layers that share an input: each one's product, and the bias still to add."""
         peak, mean = self.seen[id(layers[0])]
         smooth = np.ones_like(peak)
@@ -55,9 +57,11 @@ class _Graph:
             reach = np.max([layer.weight.abs().amax(0).numpy() for layer in layers], axis=0)
             smooth = np.sqrt(peak.clip(1e-2) / reach.clip(1e-4))
             x = self.op("Mul", x, 1 / smooth)
-        size = self.op("Add", self.op("ReduceMax", self.op("Abs", x), axes=[-1]), np.float32(1e-9))
+        floor = np.float32(0.17 if gelu else 1e-9)  # GELU is never below -0.17
+        size = self.op("Max", self.op("ReduceMax", x if gelu else self.op("Abs", x), axes=[-1]), floor)
         step, zero = np.float32(1 / 127), np.uint8(128)
-        x = self.op("QuantizeLinear", self.op("Mul", x, self.op("Reciprocal", size)), step, zero)
+        steps = self.op("Reshape", self.op("Mul", size, step), np.array([-1]))
+        x = self.op("QuantizeLinear", x, steps, self.op("Expand", zero, self.op("Shape", steps)), axis=0)
         results = []
         for layer in layers:
             weight = layer.weight.numpy().T * smooth[:, None]
@@ -68,45 +72,76 @@ class _Graph:
             results.append((self.op("Mul", product, size), layer.bias.numpy() + lost))
         return results
 
-    def linear(self, x: str, *layers: Affine, even: bool = True) -> list[str]:
-        return [self.op("Add", *pair) for pair in self.products(x, *layers, even=even)]
+    def linear(self, x: str, *layers: Affine, even: bool = True, gelu: bool = False) -> list[str]:
+        return [self.op("Add", *pair) for pair in self.products(x, *layers, even=even, gelu=gelu)]
 
     def norm(self, x: str, weights: Affine, apply: bool) -> str:
         arrays = weights.weight.numpy(), weights.bias.numpy()
         return self.op("LayerNormalization", x, *arrays, epsilon=self.stack.eps) if apply else x
 
-    def output(self) -> str:
+    def attention(self, block: Block, seen: str, grid: str, asking: str | None = None) -> str:
+        """[rows, length, width]; or, with the states that ask, [rows, picked, width]."""
+        layers = (block.key, block.value) if asking else (block.query, block.key, block.value)
+        heads = [self.op("Gather", flat, grid) for flat in self.linear(seen, *layers)]
+        if asking:
+            heads.insert(0, self.op("Reshape", *self.linear(asking, block.query), self.shaped("at")))
+        options = {"num_heads": self.stack.heads, "unidirectional": int(self.stack.decoder)}
+        return self.op("MultiHeadAttention", *heads, "", "mask", **options)
+
+    def lone_attention(self, block: Block, seen: str, grid: str, asking: str) -> str:
+        """For one query in each text: the key and value weights act on it, and not on every token."""
+        count, width = self.stack.heads, len(block.key.bias)
+        keys, values = (layer.weight.numpy().reshape(count, -1, width) for layer in (block.key, block.value))
+
+        def by_head(x: str, weights: np.ndarray) -> str:
+            turned = self.op("MatMul", self.op("Transpose", x, perm=[1, 0, 2]), np.ascontiguousarray(weights))
+            return self.op("Transpose", turned, perm=[1, 0, 2])
+
+        query = self.op("Reshape", *self.linear(asking, block.query), np.array([0, count, -1]))
+        states = self.op("Gather", seen, grid)
+        scores = self.op("FusedMatMul", by_head(query, keys), states, transB=1, alpha=(width / count) ** -0.5)
+        real = self.op("Cast", self.op("Unsqueeze", "mask", np.array([1])), to=_BOOL)
+        mixed = self.op("MatMul", self.op("Softmax", self.op("Where", real, scores, np.float32(-1e30))), states)
+        joined = self.op("Reshape", by_head(mixed, values.swapaxes(1, 2)), np.array([0, 1, width]))
+        return self.op("Add", joined, block.value.bias.numpy())
+
+    def shaped(self, like: str) -> str:
+        return self.op("Concat", self.op("Shape", like), np.array([-1]), axis=0)
+
+    def output(self, lone: bool) -> str:
         stack, decoder = self.stack, self.stack.decoder
-        x = self.norm("x", stack.norm, not decoder)
+        x, at = self.norm("x", stack.norm, not decoder), self.op("Reshape", "at", np.array([-1]))
         for block in stack.blocks:
-            seen = self.norm(x, block.attention_norm, decoder)
+            seen, grid = self.norm(x, block.attention_norm, decoder), "grid"
+            if block is stack.blocks[0]:
+                x, grid = self.op("Gather", x, "kinds"), self.op("Gather", "kinds", grid)
             last = block is stack.blocks[-1]
-            x = self.op("Gather", x, "at") if last else x
-            trimmed = last and not decoder  # causal attention needs every query in its place
-            layers = (block.key, block.value) if trimmed else (block.query, block.key, block.value)
-            heads = [self.op("Gather", flat, "grid") for flat in self.linear(seen, *layers)]
-            heads = self.linear(x, block.query) + heads if trimmed else heads
-            attended = self.op(
-                "MultiHeadAttention", *heads, "", "mask", num_heads=stack.heads, unidirectional=int(decoder)
-            )
-            if not trimmed:
-                attended = self.op("Gather", self.op("Flatten", attended, axis=2), "real")
-                attended = self.op("Gather", attended, "at") if last else attended
+            x = self.op("Gather", x, at) if last else x
+            if last and not decoder:  # causal attention needs every query in its place
+                attend = self.lone_attention if lone else self.attention
+                attended = self.op("Flatten", attend(block, seen, grid, x), axis=2)
+            else:
+                attended = self.op("Gather", self.op("Flatten", self.attention(block, seen, grid), axis=2), "real")
+                attended = self.op("Gather", attended, at) if last else attended
             x = self.op("Add", x, *self.linear(attended, block.out, even=False))
             x = self.norm(x, block.attention_norm, not decoder)
             (up,) = self.products(self.norm(x, block.feed_norm, decoder), block.up)
-            wide = self.op("FastGelu" if decoder else "BiasGelu", *up)
-            x = self.norm(self.op("Add", x, *self.linear(wide, block.down, even=False)), block.feed_norm, not decoder)
-        return self.norm(x, stack.norm, decoder)
+            (down,) = self.linear(
+                self.op("FastGelu" if decoder else "BiasGelu", *up), block.down, even=False, gelu=True
+            )
+            x = self.norm(self.op("Add", x, down), block.feed_norm, not decoder)
+        return self.op("Reshape", self.norm(x, stack.norm, decoder), self.shaped("at"))
 
 
-def convert(stack: Stack, sample: Batch) -> bytes:
+def convert(stack: Stack, sample: Batch, lone: bool) -> bytes:
+    """With `lone`, the graph is asked for just one position of each text."""
     from onnx import TensorProto, helper
 
     graph = _Graph(stack, sample)
-    output = helper.make_tensor_value_info(graph.output(), TensorProto.FLOAT, None)
+    output = helper.make_tensor_value_info(graph.output(lone), TensorProto.FLOAT, None)
     inputs = [
-        helper.make_tensor_value_info("x", TensorProto.FLOAT, ["tokens", stack.words.shape[1]]),
+        helper.make_tensor_value_info("x", TensorProto.FLOAT, ["distinct", stack.words.shape[1]]),
+        helper.make_tensor_value_info("kinds", TensorProto.INT64, ["tokens"]),  # each token's row of x
         helper.make_tensor_value_info("grid", TensorProto.INT64, ["rows", "length"]),  # each place's token
         helper.make_tensor_value_info("real", TensorProto.INT64, ["tokens"]),  # each token's place
         helper.make_tensor_value_info("mask", TensorProto.INT32, ["rows", "length"]),
@@ -135,8 +170,12 @@ class Session:
 
     def __call__(self, batch: Batch, at: np.ndarray) -> torch.Tensor:
         real, grid = np.flatnonzero(batch.mask), batch.mask.cumsum().reshape(batch.mask.shape) - 1
-        x = self.words[batch.ids.take(real)] + self.positions[real % batch.ids.shape[1]]
+        codes = (batch.types.take(real) << 48) + (real % grid.shape[1] << 24) + batch.ids.take(real)
+        _, firsts, kinds = np.unique(codes, return_index=True, return_inverse=True)
+        places = real[firsts]
+        x = self.words[batch.ids.take(places)] + self.positions[places % grid.shape[1]]
         if self.types is not None:
-            x += self.types[batch.types.take(real)]
-        feed = {"x": x, "grid": grid, "real": real, "mask": batch.mask.astype(np.int32), "at": grid[:, :1] + at}
+            x += self.types[batch.types.take(places)]
+        mask = batch.mask.astype(np.int32)
+        feed = {"x": x, "kinds": kinds, "grid": grid, "real": real, "mask": mask, "at": grid[:, :1] + at}
         return torch.from_numpy(self.session.run(None, feed)[0])
