@@ -1,7 +1,7 @@
 """Does the standard suite hold when scores are distorted, and does spar beat the published searches?
 
-usage: python benchmarks/suite.py MODEL DATA scores [ROWS]
-       python benchmarks/suite.py MODEL DATA searches [ROWS] [THREAT ...]
+usage: python benchmarks/suite.py MODEL DATA scores [ROWS] [THREAT ...]
+       python benchmarks/suite.py MODEL DATA searches [ROWS] [THREAT[:SEARCH,...] ...]
 """
 
 import sys
@@ -45,7 +45,7 @@ def fresh(name):
     return model
 
 
-def scores(name, data, rows):
+def scores(name, data, rows, *threats):
     """The model as a black box, since a distorted one is: no gradients, and its fast arithmetic taken as the truth."""
     model, rng = fresh(name), np.random.default_rng(0)
     variants = {
@@ -62,7 +62,7 @@ def scores(name, data, rows):
         function = lambda texts, function=function: function(texts)  # noqa: E731
         function.batch_size = 1 << 16
         summary = textspar.audit(
-            function, data, n=rows, first=True, labels=model.labels, scores=kind, progress=False
+            function, data, threats or THREATS, n=rows, first=True, labels=model.labels, scores=kind, progress=False
         ).summary
         figures = [f"{entry['accuracy_under_attack']:.3f}" for entry in summary["attacks"].values()]
         print(

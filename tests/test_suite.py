@@ -81,7 +81,8 @@ def test_flat_scores_are_detected_and_handled(plain, model):
 def test_noise_is_detected_and_chance_flips_do_not_count(plain):
     rng = np.random.default_rng(0)
     noisy, audit = figures(lambda texts: toy.logits(texts) + rng.normal(size=(len(texts), 2)), scores="logits")
-    assert "stochastic-model" in codes(audit)
+    (message,) = (each["message"] for each in audit.summary["warnings"] if each["code"] == "stochastic-model")
+    assert "mean of 32 draws" in message
     assert (noisy <= plain[0] + 0.1).all()
     margins = [toy.margin(r.adversarial) * (1 if r.label == "positive" else -1) for r in audit.results if r.adversarial]
     assert max(margins) < 1.2  # a single draw flips margins of 3 and more

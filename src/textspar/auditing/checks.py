@@ -7,7 +7,7 @@ from textspar.auditing import stats
 from textspar.auditing.result import Audit
 from textspar.auditing.setup import Row, decisions
 from textspar.auditing.summary import figure
-from textspar.engine.victim import DECISION_DRAWS, GUIDE_DRAWS, Victim
+from textspar.engine.victim import DECISION_DRAWS, Victim
 from textspar.specs import require
 
 
@@ -16,8 +16,8 @@ def model_warnings(victim: Victim, rows: Sequence[Row]) -> list[dict[str, str]]:
     if victim.random:
         rule = "its own vote" if victim.model.votes else f"the majority of {DECISION_DRAWS} answers"
         found["stochastic-model"] = (
-            f"The model answers at random. Searches follow the mean of {GUIDE_DRAWS} draws; clean accuracy and every "
-            f"success are decided by {rule} on fresh draws. An attacker who can simply retry will do better."
+            f"The model answers at random. Searches follow the mean of {victim.draws} draws; clean accuracy and "
+            f"every success are decided by {rule} on fresh draws. An attacker who can simply retry will do better."
         )
     if victim.saturated:
         found["saturated-scores"] = (

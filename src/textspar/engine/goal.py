@@ -85,5 +85,5 @@ class Goal:
         size = sum(map(len, fields_of(inputs[0]))) + 1
         if self.victim.random:  # texts that are compared with one another share their draws
             seed = self.rng.getrandbits(48)
-            return np.array((yield from ask(service, [(value, seed) for value in inputs], size * 8)))
+            return np.array((yield from ask(service, [(value, seed) for value in inputs], size * self.victim.draws)))
         return np.array((yield from ask(service, inputs, size)))

@@ -14,7 +14,8 @@ from textspar.models.answers import at_floor
 from textspar.models.classifier import Classifier, softmax
 from textspar.text import Input
 
-GUIDE_DRAWS = 8
+_GUIDE_DRAWS = (8, 32)  # the fewest and the most
+_GUIDE_ERROR = 0.03  # aimed at, as a share of a typical margin
 DECISION_DRAWS = 31
 
 
@@ -46,6 +47,7 @@ class Victim:
         self.flat = self.saturated = False
         self.probe: list[list[float]] = []  # a few answers, by which a later run knows the same model
         self.seconds = 0.0
+        self.draws = _GUIDE_DRAWS[0]  # that a guide averages, if the model is random
         self.noise = 0.0  # the standard error of a guide's margin
         self._guides: Cache[Input, np.ndarray] = Cache(4096)
         self._verdicts: Cache[Input, np.ndarray] = Cache(4096)
@@ -80,7 +82,10 @@ class Victim:
             again = exact(inputs)
             change = (again - again[:, :1]) - (scores - scores[:, :1])
             self.random = self.random or bool(np.abs(change).max() > 1e-4 * np.ptp(scores, axis=1).max())
-            self.noise = float(np.median(np.abs(change[:, 1:]))) / np.sqrt(GUIDE_DRAWS)
+            deviation = float(np.median(np.abs(change[:, 1:])))
+            aim = _GUIDE_ERROR * float(np.median(np.ptp(scores, axis=1))) + 1e-12
+            self.draws = int(np.clip((deviation / aim) ** 2, *_GUIDE_DRAWS))
+            self.noise = deviation / self.draws**0.5
         if not self.random:
             for value, row in zip(inputs, self._shifted(scores), strict=True):
                 self._verdicts[value] = row
@@ -128,7 +133,7 @@ class Victim:
     def _guide(self, items: list[Any]) -> list[np.ndarray]:
         if not self.random:
             return self._cached(self.model.guide, self._guides, items)
-        return list(self._drawn(self.model.guide, items, GUIDE_DRAWS).mean(1))
+        return list(self._drawn(self.model.guide, items, self.draws).mean(1))
 
     def _judge(self, items: list[Any]) -> list[np.ndarray]:
         self.model.usage["decisions"] += len(items)
