@@ -72,7 +72,7 @@ def vat(folder, out):
     for name in ("agnews-bilstm", "agnews-bilstm-paper"):
         network = textspar.load(out / name).inner.network
         rows = [Row(row.input, network.labels.index(row.label)) for row in examples.read(data, {}).examples]
-        made = adversarial.successes(Training(network, rows), "pwws", 400)
+        made = adversarial.successes(Training(network, rows), "pwws", round(adversarial.VAT.share * len(rows)))
         print(f"{name} | {len(made['rows']) / made['seconds']:.1f} successes a second", flush=True)
 
 

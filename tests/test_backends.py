@@ -1,4 +1,5 @@
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 import pytest
@@ -6,8 +7,9 @@ import torch
 from support import ROWS
 
 import textspar
-from textspar.models import backends, helpers, hub, int8, stack
+from textspar.models import backends, helpers, hub, int8, stack, word_networks
 from textspar.models.classifier import GradientQuery
+from textspar.models.neural import NeuralClassifier
 from textspar.models.runner import Runner
 from textspar.models.tokens import Batch, Encoded, Tokens, cut_batches
 
@@ -147,3 +149,16 @@ def test_helper_models_equal_plain_transformers(tiny):
     assert causal([("the", "zebra"), ("the", "film")])[0] == pytest.approx(
         chances[len(causal.ids(" the")) :].sum().item(), abs=1e-3
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shared_prefixes_give_the_bilstms_own_scores(seed):
+    torch.manual_seed(seed)
+    rng, shape = Random(seed), word_networks.Shape(width=6, hidden=5)
+    backend, table = word_networks.starting_vectors("learned", ["a b c"] * 2, shape.width)
+    model = NeuralClassifier(word_networks.WordNetwork("bilstm", ["x", "y", "z"], backend, 20 * table, shape, 9), "net")
+    texts = [" ".join(rng.choices(["a", "b", "c", "[PAD]"], k=rng.randint(0, 11))) for _ in range(200)]
+    assert model.backend() == "shared prefixes"
+    for batch in ([""], texts[:1], texts):
+        assert np.allclose(model.guide(batch), model.scores(batch), atol=1e-5)
+    assert model.scores(texts).std(0).min() > 1e-2

@@ -16,6 +16,7 @@ from textspar.models.hub import weights_digest
 from textspar.models.network import Network, Transformer
 from textspar.models.runner import Runner, batch_tokens
 from textspar.models.tokens import Batch, Encoded, cut_batches
+from textspar.models.word_networks import WordNetwork
 from textspar.seeding import digest
 from textspar.text import Input, fields_of
 
@@ -42,6 +43,8 @@ class NeuralClassifier(Classifier):
     @cached_property
     def fast(self) -> Runner:
         network = self.network
+        if self._may_be_fast and isinstance(network, WordNetwork):
+            return network.sharing_runner() or self.exact
         if not self._may_be_fast or not isinstance(network, Transformer):
             return self.exact
         head = network.fast_head() or (lambda logits: logits)

@@ -13,8 +13,9 @@ import torch
 from torch import nn
 
 from textspar.lexicon.neighbours import read_vectors
-from textspar.models import hub
+from textspar.models import hub, prefixes
 from textspar.models.network import Network, States
+from textspar.models.runner import Runner
 from textspar.models.tokens import Batch, Tokens
 
 KINDS = ("cnn", "bilstm")
@@ -125,6 +126,20 @@ class WordNetwork(Network):
             pooled = [_max_pool(output, lengths) for output in outputs]
         summary = torch.cat(pooled, 1)
         return States(self.head(self.dropout(summary)), embedded, summary)
+
+    def sharing_runner(self) -> Runner | None:
+        """For a search's batches, in which most texts differ from another by one word."""
+        if self.kind != "bilstm" or self.device.type != "cpu":
+            return None
+        return Runner(
+            "shared prefixes",
+            lambda batch, _: prefixes.summaries(self.words, self.layers, batch)[:, None],
+            self.tokens.pad,
+            batch_tokens=1 << 17,
+            workers=1,
+            head=self.head,
+            tolerance=1e-4,
+        )
 
     def save(self, folder: Path) -> None:
         config = {"kind": self.kind, "labels": self.labels, "window": self.tokens.window, "shape": asdict(self.shape)}
