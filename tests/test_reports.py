@@ -49,7 +49,7 @@ def test_the_page_in_a_browser(tmp_path):
     from playwright.sync_api import sync_playwright
 
     attack = textspar.Attack(
-        "<b>hide</b>", lambda text, at, rng: ["go\u200bod"] * (text[at] == "good"), textspar.parts.Greedy()
+        "<b>hide</b>", lambda text, at, rng: ["g\u043e\u200bod"] * (text[at] == "good"), textspar.parts.Greedy()
     )
     audit = textspar.audit(toy.model, labelled(*HOSTILE, "good " + "x" * 300), [attack])
     fooled = replace(next(result for result in audit.results if result.adversarial), original="good filler", edits=[])
@@ -68,7 +68,8 @@ def test_the_page_in_a_browser(tmp_path):
         page.select_option("#status", "all")
         assert (page.inner_text("#count"), page.locator("#examples p").count()) == ("10000 of 10000", 50)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        assert "go‹U+200B›od" in page.locator("#examples ins").all_inner_texts()
+        assert "g\u043e‹U+200B›od" in page.locator("#examples ins").all_inner_texts()
+        assert {mark.get_attribute("title") for mark in page.locator("#examples u").all()} == {"U+043E"}
         page.click("#more")
         assert page.locator("#examples p").count() == 100
         page.fill("#search", "ALERT")
