@@ -16,7 +16,7 @@ from textspar.auditing import setup
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import gather
 from textspar.models.classifier import softmax
-from textspar.parts import Genetic, Greedy
+from textspar.parts import Genetic, Greedy, Spar
 
 THREATS = ("synonyms", "typos", "unicode")
 SEARCHES = {
@@ -25,6 +25,7 @@ SEARCHES = {
     "a2t": Greedy("gradient"),
     "pwws": Greedy("saliency"),
     "genetic": Genetic(),
+    "thorough": Spar(thorough=True),
 }
 _answers = {}
 
@@ -98,7 +99,7 @@ def searches(name, data, rows, *threats):
         print(f"{threat} | spar | {wins} successes ({early} in the gradient stage) | {passes} passes", flush=True)
         for title in chosen.split(",") if chosen else [*SEARCHES, "one"]:
             if title in SEARCHES:
-                _, wins, passes = run(replace(spar, search=SEARCHES[title], prune=False))
+                _, wins, passes = run(replace(spar, search=SEARCHES[title], prune=title == "thorough"))
                 print(f"{threat} | {title} | {wins} successes | {passes} passes", flush=True)
                 continue
             audit, wins, _ = run(replace(spar, max_share=0))

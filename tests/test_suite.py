@@ -104,6 +104,24 @@ def test_with_one_edit_spar_finds_what_exhaustive_search_does(trained):
     assert "success:gradient" in {result.stop for result in results}
 
 
+def test_thorough_spar_finds_the_one_edit_that_no_score_hints_at():
+    text = "remarkable performances throughout"
+    needle = text.replace("performances", characters.typos("performances")["swap"][3])
+
+    def model(texts):
+        return np.array([[0.0, -1.0 if each == needle else 1.0 + len(each) % 3] for each in texts])
+
+    quick, thorough = textspar.audit(
+        model,
+        [(text, "positive")],
+        ["spar:threat=typos,width=1,verify=2", "spar:threat=typos,width=1,verify=2,thorough=true"],
+        labels=toy.LABELS,
+        scores="logits",
+    ).results
+    assert quick.status == "held"
+    assert (thorough.adversarial, thorough.stop) == (needle, "success:sweep")
+
+
 def test_examples_found_without_the_layers_are_replayed():
     """Behind the layer, a probe cannot show which word matters."""
 

@@ -139,11 +139,15 @@ def charmer(
 
 
 def spar(
-    threat: Threat = "synonyms", width: int = Spar.width, verify: int = Spar.verify, max_share: float = 0.15
+    threat: Threat = "synonyms",
+    width: int = Spar.width,
+    verify: int = Spar.verify,
+    thorough: bool = False,
+    max_share: float = 0.15,
 ) -> Attack:
     """Our own search, under one threat model of the standard suite. Works with gradients, scores or labels alone."""
     specs.require(width >= 1 and verify >= 2, "spar needs a width of 1 or more, and verify of 2 or more.")
-    attack = Attack("spar", c.Typos(), Spar(width, verify), (), max_share, stop_words=frozenset(), prune=True)
+    attack = Attack("spar", c.Typos(), Spar(width, verify, thorough), (), max_share, stop_words=frozenset(), prune=True)
     if threat == "synonyms":
         source, checks = c.Neighbours(20, 0.775, inflected=True), (FitsArticle(), KeepsFacts(), Valid())
         return replace(attack, candidates=source, constraints=checks, stop_words=FUNCTION_WORDS)

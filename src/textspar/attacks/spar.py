@@ -145,6 +145,13 @@ class _Search:
                 yield from self.expand(state, rounds, gradient)
         return (yield from self.beam(depth, 1)) if width > 1 and depth > 1 else []
 
+    def sweep(self) -> Steps[None]:
+        """Every single edit not tried yet, so few at a time that each success among them is checked."""
+        positions = sorted(self.options, key=lambda at: -self.promise[at])
+        pairs = [(at, word) for at in positions for word in self.options[at] if ((at, word),) not in self.seen]
+        for start in range(0, len(pairs), 8):
+            yield from self.verify((), pairs[start : start + 8])
+
 
 def _key(text: Text) -> Edits:
     return tuple(text.edits.items())
@@ -154,6 +161,7 @@ def _key(text: Text) -> Edits:
 class Spar:
     width: int = 3
     verify: int = 24  # pairs verified for each text of the wide beam
+    thorough: bool = False  # shrink even where the scores are not flat, and leave no single edit untried
 
     def __call__(self, trial: Trial) -> Steps[None]:
         found = yield from gather(trial.options(trial.text, position) for position in trial.positions)
@@ -168,7 +176,7 @@ class Spar:
         trial.stage = "probes"
         yield from search.probe()
         yield from search.descend(1, (6, 6), gradient=False)
-        if victim.flat or at_floor(scores):
+        if self.thorough or victim.flat or at_floor(scores):
             trial.stage = "shrink"
             search.credit((yield from shrink(trial, options, search.margins[()])))
         trial.stage = "beam"
@@ -178,3 +186,6 @@ class Spar:
             trial.stage = "exchange"
             for weakest in sorted(best, key=lambda pair: search.gains.get(pair, 0))[:3]:
                 yield from search.expand(tuple(pair for pair in best if pair != weakest), rounds, gradient=False)
+        if self.thorough and trial.cap == 1:
+            trial.stage = "sweep"
+            yield from search.sweep()
