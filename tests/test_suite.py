@@ -81,11 +81,19 @@ def test_flat_scores_are_detected_and_handled(plain, model):
 def test_noise_is_detected_and_chance_flips_do_not_count(plain):
     rng = np.random.default_rng(0)
     noisy, audit = figures(lambda texts: toy.logits(texts) + rng.normal(size=(len(texts), 2)), scores="logits")
-    (message,) = (each["message"] for each in audit.summary["warnings"] if each["code"] == "stochastic-model")
-    assert "mean of 32 draws" in message
+    assert "stochastic-model" in codes(audit)
     assert (noisy <= plain[0] + 0.1).all()
     margins = [toy.margin(r.adversarial) * (1 if r.label == "positive" else -1) for r in audit.results if r.adversarial]
     assert max(margins) < 1.2  # a single draw flips margins of 3 and more
+
+
+@pytest.mark.parametrize(("deviation", "draws"), [(0.01, 8), (10, 32)])
+def test_larger_noise_gets_more_draws(deviation, draws):
+    rng = np.random.default_rng(0)
+    _, audit = figures(
+        lambda texts: toy.logits(texts) + rng.normal(0, deviation, (len(texts), 2)), scores="logits", queries=5
+    )
+    assert any(f"mean of {draws} draws" in each["message"] for each in audit.summary["warnings"])
 
 
 def test_with_one_edit_spar_finds_what_exhaustive_search_does(trained):
