@@ -16,8 +16,9 @@ from textspar.defenses import registry
 from textspar.defenses.base import Row, Training
 from textspar.defenses.flooding import Accordance, level_from
 from textspar.defenses.sem import assign_codes
+from textspar.defenses.typo_noise import random_typo
 from textspar.defenses.wetar import example_weights
-from textspar.lexicon import characters, wordnet
+from textspar.lexicon import characters, neighbours, wordnet
 from textspar.models.network import Transformer
 from textspar.training.loop import altered
 
@@ -310,3 +311,35 @@ def test_vat_from_a_run_folder_or_within_a_time(trained, tmp_path):
     run, defense = prepared(trained, "vat:source=self,share=1,seconds=0")
     assert len(defense.start_epoch(run)) <= 1
     assert run.warnings[0]["code"] == "few-examples"
+
+
+@pytest.mark.parametrize("tries", [1, 4])
+def test_spar_training_picks_edits_that_hurt_more_than_random_ones(trained, tries):
+    run, defense = prepared(trained, f"spar:synonyms=0,tries={tries}")
+    defense.start_epoch(run)
+    rows, rng = run.rows[:48], Random(0)
+    worst = defense.worst(run, rows, rng)
+    blind = []
+    for row, edited in zip(rows, worst, strict=True):
+        words = row.input.split()
+        assert sum(a != b for a, b in zip(words, edited.input.split(), strict=True)) == max(1, int(0.15 * len(words)))
+        at = rng.choice([at for at, word in enumerate(words) if characters.typos(word)])
+        blind.append(row._replace(input=" ".join([*words[:at], random_typo(words[at], rng), *words[at + 1 :]])))
+
+    def loss(rows):
+        step = step_of(run, rows)
+        return run.losses(run.network(step.batch), step.labels).mean()
+
+    assert loss(worst) > loss(blind) > loss(rows)
+
+
+def test_spar_training_uses_synonyms_and_adds_the_divergence(trained):
+    losses = []
+    for weight in (0, 1, 2):
+        run, defense = prepared(trained, f"spar:synonyms=1,consistency={weight}")
+        defense.start_epoch(run)
+        losses.append(defense.backward(run, step_of(run, run.rows[:16])))
+    assert losses[2] - losses[1] == pytest.approx(losses[1] - losses[0], rel=1e-3)
+    assert losses[1] > losses[0]
+    (edited,) = defense.worst(run, [Row("it is good", 1)], Random(0))
+    assert edited.input.removeprefix("it is ") in [each.word for each in neighbours.nearest("good", 20)]

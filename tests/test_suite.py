@@ -180,3 +180,11 @@ def test_neighbours_from_the_users_files(tmp_path):
     (tmp_path / "n.json").write_text('{"good": ["awful"]}')
     assert [each.word for each in neighbours.nearest("good", 9, 0.5, str(tmp_path / "v.txt"))] == ["fine", "okay"]
     assert textspar.attack(toy.model, "Good", f"textfooler:vectors={tmp_path / 'n.json'}").adversarial == "Awful"
+
+
+def test_spar_spends_nothing_on_candidates_that_a_layer_undoes():
+    model = textspar.load(toy.model, layers=["normalize", "spelling"])
+    assert model.distinct("good", ["goood", "gοod", "god", "gold", "golld"]) == {"god": "god", "gold": "gold"}
+    plain, layered = (textspar.attack(each, "a good, great and funny film", "unicode") for each in (toy.model, model))
+    assert plain.status == layered.status == "held"
+    assert 5 * layered.queries < plain.queries

@@ -58,15 +58,17 @@ class _Search:
                 self.promise[pair[0]] = max(self.promise[pair[0]], 0) + 1e-9 / len(text.edits)
 
     def estimate(self, state: Edits) -> Steps[None]:
-        text = self.trial.text.with_edits(dict(state))
+        read = self.goal.victim.model.as_read
+        text = self.trial.text.with_edits({position: read(word) for position, word in state})
         free, spans = [position for position in self.options if position not in text.edits], text.current_spans()
         # In a long text, later rankings look only at each position's best by the first.
         long = sum(map(len, self.options.values())) > _MANY_PAIRS
         shortlists = {at: names[:_SHORTLIST] for at, names in self.estimates.get((), []) if long}
         words = [shortlists.get(position) or self.options[position] for position in free]
         query = GradientQuery(
-            text.input, text.field, *self.goal.rivals(self.seen[state]), [spans[at] for at in free], words
-        )
+            text.input, text.field, *self.goal.rivals(self.seen[state]),
+            [spans[at] for at in free], [list(map(read, names)) for names in words],
+        )  # fmt: skip
         (gradient,) = yield from ask(self.goal.victim.gradient, [query], len(text.source))
         ranked = sorted(zip(free, words, gradient.gains, strict=True), key=lambda entry: -entry[2].max())
         self.estimates[state] = [
@@ -165,10 +167,15 @@ class Spar:
 
     def __call__(self, trial: Trial) -> Steps[None]:
         found = yield from gather(trial.options(trial.text, position) for position in trial.positions)
-        options = {position: list(words) for position, words in zip(trial.positions, found, strict=True) if words}
+        victim = trial.goal.victim
+        options = {  # no effort goes to candidates that an inference layer undoes
+            position: list(kept.values())
+            for position, words in zip(trial.positions, found, strict=True)
+            if (kept := victim.model.distinct(trial.text.words[position], words))
+        }
         if not options:
             return
-        victim, scores = trial.goal.victim, (yield from trial.baseline())
+        scores = yield from trial.baseline()
         search = _Search(trial, options, scores)
         if victim.model.has_gradient:
             trial.stage = "gradient"

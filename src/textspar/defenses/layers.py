@@ -111,6 +111,11 @@ class Hardened(Classifier):
         """The inner model's: a hint for searches, which verify every edit through the layers."""
         return self.inner.gradients(queries)
 
+    def as_read(self, word: str) -> str:
+        for layer in self.layers:
+            word = word if layer.random else layer.rewrite(word, self._rng)
+        return word
+
     def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
         return self.inner.read_span(value, field)
 

@@ -18,6 +18,7 @@ from textspar.defenses.normalize import Normalize, Normalizer
 from textspar.defenses.ranmask import RandomMasks, RanMASK
 from textspar.defenses.safer import SAFER, RandomSynonyms
 from textspar.defenses.sem import SEM, SynonymCodes
+from textspar.defenses.spar import SparTraining
 from textspar.defenses.spelling import Speller, Spelling
 from textspar.defenses.typo_noise import TypoNoise
 from textspar.defenses.wetar import WetarD
@@ -35,7 +36,7 @@ class NoDefense(Defense):
 
 _KINDS: tuple[type[Defense], ...] = (
     NoDefense, MI4D, WLADL, VAT, SEM, RanMASK, FreeLB, InfoBERT, InformationBottleneck, FloodingX, WetarD, A2T, SAFER,
-    Normalize, Spelling, TypoNoise,
+    Normalize, Spelling, TypoNoise, SparTraining,
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
 DEFAULT = ("normalize", "spelling", "typo-noise")

@@ -1,7 +1,7 @@
 """What the rest of textspar needs from a model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +72,18 @@ class Classifier:
 
     def gradients(self, queries: Sequence[GradientQuery]) -> list[Gradient]:
         raise NotImplementedError
+
+    def as_read(self, word: str) -> str:
+        """A word after the inference layers that are not random."""
+        return word
+
+    def distinct(self, word: str, candidates: Iterable[str]) -> dict[str, str]:
+        """From each way in which a word's candidates are read, other than as the word, to the first such candidate."""
+        found: dict[str, str] = {}
+        for candidate in candidates:
+            found.setdefault(self.as_read(candidate), candidate)
+        found.pop(self.as_read(word), None)
+        return found
 
     def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
         """The characters of the field that the model reads, or None when it reads everything."""
