@@ -21,7 +21,7 @@ _WORD_NETWORK = 150_000  # weights that a token passes through, with an allowanc
 # Distinct texts scored for each word of a row, as seen on SST-2.
 _PASSES = {"deepwordbug": 1.3, "textbugger": 2, "textfooler": 3, "bae": 4, "pwws": 4, "bert-attack": 6, "a2t": 1,
            "genetic": 15, "charmer": 150, "standard": 20}  # fmt: skip
-_TRAINING = {"wetar-d": 3.0, "flooding-x": 2.0, "a2t": 2.0, "vat": 1.2, "mi4d": 1.3}
+_TRAINING = {"spar": 3.2, "wetar-d": 3.0, "flooding-x": 2.0, "a2t": 2.0, "vat": 1.2, "mi4d": 1.3}
 
 
 @cache

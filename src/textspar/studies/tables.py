@@ -46,7 +46,7 @@ def grouped(results: Results) -> dict[Place, list[dict[str, Any]]]:
     return groups
 
 
-def _against_baseline(own: Results, base: Results, attack: str) -> dict[str, float] | None:
+def against_baseline(own: Results, base: Results, attack: str) -> dict[str, float] | None:
     """Paired over rows, each row's outcome averaged over the seeds that both have."""
     seeds = [
         {cell["seed"]: cell["attacks"][attack]["statuses"] for cell in side if attack in cell["attacks"]}
@@ -61,7 +61,7 @@ def _against_baseline(own: Results, base: Results, attack: str) -> dict[str, flo
     return stats.paired(*rows)
 
 
-def _published(plan: Plan, place: Place) -> tuple[dict[str, Any], str]:
+def published_for(plan: Plan, place: Place) -> tuple[dict[str, Any], str]:
     entry = next((each for each in plan.published if (each["data"], each["model"], each["defense"]) == place), {})
     comparable = next(cell.source.get("comparable", True) for cell in plan.cells if cell.data == place[0])
     return entry, "" if comparable else " (not comparable)"
@@ -113,7 +113,7 @@ def build(plan: Plan, results: Results) -> list[Table]:
     gains: dict[tuple[str, ...], list[float]] = defaultdict(list)
     costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for place, cells in groups.items():
-        base, (published, mark) = groups.get((place[0], place[1], plan.baseline), []), _published(plan, place)
+        base, (published, mark) = groups.get((place[0], place[1], plan.baseline), []), published_for(plan, place)
 
         def beside(value: float | None, mark: str = mark) -> str:
             return "–" if value is None else f"{100 * value:.1f}{mark}"
@@ -136,7 +136,7 @@ def build(plan: Plan, results: Results) -> list[Table]:
             entries, theirs = (
                 [cell["attacks"][attack] for cell in side if attack in cell["attacks"]] for side in (cells, base)
             )
-            test = _against_baseline(cells, base, attack)
+            test = against_baseline(cells, base, attack)
             attacked.rows.append(
                 [
                     *place,

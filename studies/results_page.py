@@ -1,0 +1,117 @@
+"""Fills the tables of docs/results.md from studies/results/, and rewrites each study's own tables.
+
+usage: python studies/results_page.py
+
+In the page, a table stands between `<!-- KIND key=value,value ... -->` and `<!-- end -->`.
+"""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from textspar.reports import wording
+from textspar.studies import cell, plan, tables, views
+
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs/results.md"
+MARKS = {"better": " ▲", "worse": " ▼", "inconclusive": ""}
+
+
+def load(name):
+    """A study's plan, its results, and the cells without one. A result of other settings does not count."""
+    study = plan.read(HERE / "cpu" / f"{name}.toml", None)
+    found = {each.name: cell.finished(study, HERE / "results" / name, each) for each in study.cells}
+    return study, [each for each in found.values() if each], [key for key, each in found.items() if not each]
+
+
+def markdown(header, rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def figures(study, attacks, data=None, models=None, time=None):
+    """Clean accuracy and accuracy under each attack, marked where it differs from the baseline's."""
+    planned, results, _ = load(*study)
+    groups = tables.grouped(results)
+    places = [place for place in groups if place[0] in (data or place) and place[1] in (models or place)]
+    shown = [axis for axis in (0, 1) if len({place[axis] for place in places}) > 1] + [2]
+    rows = []
+    for place in places:
+        cells, base = groups[place], groups.get((*place[:2], planned.baseline), [])
+        published, _ = tables.published_for(planned, place)
+
+        def beside(value):
+            return "" if value is None else f" ({100 * value:.1f})"
+
+        row = [place[axis] for axis in shown]
+        row.append(tables.spread(each["accuracy"] for each in cells) + beside(published.get("clean_accuracy")))
+        for attack in attacks:
+            name = named(cells, attack)
+            test = tables.against_baseline(cells, base, name)
+            row.append(
+                tables.spread(each["attacks"].get(name, {}).get("accuracy_under_attack") for each in cells)
+                + (MARKS[wording.reading(test)] if test else "")
+                + beside(published.get("accuracy_under_attack", {}).get(attack) if name else None)
+            )
+        rows.append(row + [tables.spread((each["training_seconds"] for each in cells), 1, 0)] * bool(time))
+    header = [("Data", "Model", "Defense")[axis] for axis in shown]
+    return markdown([*header, "Clean", *attacks, *["Training, s"] * bool(time)], rows)
+
+
+def named(cells, attack):
+    """The attack's name in these cells, which may carry parameters or a file."""
+    return next((name for name in cells[0]["attacks"] if attack in re.split("[: ]", name)), None)
+
+
+def readings(study, attacks, defenses):
+    """Direct attack beside replay."""
+    rows = [
+        [place[1], place[2], attack]
+        + [tables.spread(each["attacks"][attack][key] for each in cells) for key in ("direct", "replay")]
+        for name in study
+        for place, cells in tables.grouped(load(name)[1]).items()
+        for attack in attacks
+        if place[2] in defenses and attack in cells[0]["attacks"]
+    ]
+    return markdown(["Model", "Defense", "Attack", "Direct", "Replayed"], rows)
+
+
+def tally(study, pairs, attacks):
+    """For each `one/other`: in how many comparisons, over data sets, models and attacks, the one was better or worse."""
+    groups, rows = tables.grouped(load(*study)[1]), []
+    for one, other in (pair.split("/") for pair in pairs):
+        tests = [
+            tables.against_baseline(cells, groups.get((*place[:2], other), []), named(cells, attack))
+            for place, cells in groups.items()
+            for attack in attacks
+            if place[2] == one
+        ]
+        count = Counter(wording.reading(test) for test in tests if test)
+        rows.append([f"{one} against {other}", *(str(count[key]) for key in MARKS)])
+    return markdown(["Comparisons", *(key.capitalize() for key in MARKS)], rows)
+
+
+def coverage(study):
+    """How many of each study's cells have a result."""
+    rows = [
+        [f"[{name}](../studies/results/{name}/results.md)", str(len(results)), str(len(missing))]
+        for name in study
+        for _, results, missing in [load(name)]
+    ]
+    return markdown(["Study", "Cells run", "Left out"], rows)
+
+
+def filled(page):
+    def table(match):
+        kind, *options = match[1].split()
+        given = {key: value.split(",") for key, _, value in (option.partition("=") for option in options)}
+        make = {each.__name__: each for each in (figures, readings, tally, coverage)}[kind]
+        return f"<!-- {match[1]} -->\n{make(**given)}\n<!-- end -->"
+
+    return re.sub(r"<!-- (?!end)(.+?) -->\n.*?<!-- end -->", table, page, flags=re.S)
+
+
+if __name__ == "__main__":
+    for folder in (HERE / "results").iterdir():
+        study, results, missing = load(folder.name)
+        views.write(study, folder, results, missing)
+    PAGE.write_text(filled(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
