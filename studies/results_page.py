@@ -76,7 +76,7 @@ def readings(study, attacks, defenses):
 
 
 def tally(study, pairs, attacks):
-    """For each `one/other`: in how many comparisons, over data sets, models and attacks, the one was better or worse."""
+    """For each `one/other`: how often, over data sets, models and attacks, the one was better or worse."""
     groups, rows = tables.grouped(load(*study)[1]), []
     for one, other in (pair.split("/") for pair in pairs):
         tests = [

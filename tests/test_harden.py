@@ -284,3 +284,17 @@ def test_two_processes_train_the_model_that_one_does(tiny, reviews, tmp_path):
     )
     start, one, two = (weights(tmp_path / name)["classifier.weight"] for name in ("base", "one", "two"))
     assert (one - two).abs().max() < 0.1 * (one - start).abs().max()
+
+
+AWKWARD = ["", "   ", "!!!", "очень хороший фильм", "很好", "a" * 300, "good " * 400, "👍 fine\nfilm"]
+
+
+@pytest.mark.parametrize("kind", ["bert", "cnn", "bilstm"])
+@pytest.mark.parametrize("pairs", [False, True])
+def test_the_default_defense_trains_on_awkward_rows(kind, pairs, tiny, tmp_path):
+    rows = [*ROWS[:24], *((text, ROWS[index][1]) for index, text in enumerate(AWKWARD))]
+    rows = [(("a film", text), label) for text, label in rows] if pairs else rows
+    options = {"train_layers": 1} if kind in tiny else {}
+    result = harden(kind, tiny, tmp_path / "m", None, rows, epochs=1, **options)
+    assert [spec.partition(":")[0] for spec in result["defenses"]] == ["normalize", "spelling", "wladl", "spar"]
+    assert all(tensor.isfinite().all() for tensor in weights(tmp_path / "m").values())

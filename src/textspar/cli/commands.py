@@ -190,7 +190,11 @@ def harden(
         str | None, Argument(metavar="[DATA]", help="Training rows. Not needed for inference layers alone.")
     ] = None,
     defenses: Annotated[
-        list[str] | None, Option("--defense", help="name or name:key=value,... Repeat for several.")
+        list[str] | None,
+        Option(
+            "--defense",
+            help="name or name:key=value,... Repeat for several. Default: normalize, spelling, wladl and spar.",
+        ),
     ] = None,
     validation: Annotated[
         str | None, Option(metavar="DATA", help="Validation rows. Default: 10% of the training rows.")

@@ -39,7 +39,7 @@ _KINDS: tuple[type[Defense], ...] = (
     Normalize, Spelling, TypoNoise, SparTraining,
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
-DEFAULT = ("normalize", "spelling", "typo-noise")
+DEFAULT = ("normalize", "spelling", "wladl", "spar")  # the winner of studies/cpu/defense-search.toml
 
 # In the order in which they run: repairs, then codes, then noise, then tokens.
 LAYERS: dict[str, type[Layer]] = {
