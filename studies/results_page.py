@@ -75,6 +75,17 @@ def readings(study, attacks, defenses):
     return markdown(["Model", "Defense", "Attack", "Direct", "Replayed"], rows)
 
 
+def oracles(study):
+    """The baseline's own examples, with the changed words masked and with as many unchanged ones."""
+    rows = [
+        [attack, *(tables.spread([entry["oracles"][side]]) for side in ("upper", "lower"))]
+        for result in load(*study)[1]
+        for attack, entry in result["attacks"].items()
+        if entry["oracles"]
+    ]
+    return markdown(["Attack", "Changed words masked", "Unchanged words masked"], rows)
+
+
 def tally(study, pairs, attacks):
     """For each `one/other`: how often, over data sets, models and attacks, the one was better or worse."""
     groups, rows = tables.grouped(load(*study)[1]), []
@@ -104,7 +115,7 @@ def filled(page):
     def table(match):
         kind, *options = match[1].split()
         given = {key: value.split(",") for key, _, value in (option.partition("=") for option in options)}
-        make = {each.__name__: each for each in (figures, readings, tally, coverage)}[kind]
+        make = {each.__name__: each for each in (figures, readings, oracles, tally, coverage)}[kind]
         return f"<!-- {match[1]} -->\n{make(**given)}\n<!-- end -->"
 
     return re.sub(r"<!-- (?!end)(.+?) -->\n.*?<!-- end -->", table, page, flags=re.S)
