@@ -1,4 +1,4 @@
-"""Undefended test accuracy, the cost of a WLADL and an MI4D epoch, and how fast VAT makes examples.
+"""Undefended test accuracy, the cost of a defended epoch, and how fast VAT makes examples.
 
 usage: python benchmarks/training.py DATA_FOLDER MODELS_FOLDER [accuracy] [epochs] [vat]
 """
@@ -44,15 +44,17 @@ def accuracy(folder, out):
 
 def epochs(folder, out):
     for model, data, rows, defenses in (
-        (MINILM, SST2, 500, ("wladl", "mi4d")),
+        (MINILM, SST2, 500, ("wladl", "mi4d", "default")),
+        (MINILM, "agnews/train.csv.gz", 500, ("default",)),
         ("cnn", "agnews/train.csv.gz", 5000, ("wladl",)),
     ):
         seconds = {defense: [] for defense in ("none", *defenses)}
         for _ in range(2):
             for defense, times in seconds.items():
                 with tempfile.TemporaryDirectory() as scratch:
+                    named = None if defense == "default" else defense
                     result = textspar.harden(
-                        model, folder / data, defense, out=f"{scratch}/m", n=rows, epochs=1, progress=False
+                        model, folder / data, named, out=f"{scratch}/m", n=rows, epochs=1, progress=False
                     )
                 times.append(result["history"][0]["seconds"])
         print(
