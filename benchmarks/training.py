@@ -1,6 +1,6 @@
-"""Undefended test accuracy, the cost of a defended epoch, and how fast VAT makes examples.
+"""Undefended test accuracy, the cost of WLADL, MI4D and the default defense, and how fast VAT makes examples.
 
-usage: python benchmarks/training.py DATA_FOLDER MODELS_FOLDER [accuracy] [epochs] [vat]
+usage: python benchmarks/training.py DATA_FOLDER MODELS_FOLDER [accuracy] [epochs] [default] [vat]
 """
 
 import sys
@@ -44,17 +44,15 @@ def accuracy(folder, out):
 
 def epochs(folder, out):
     for model, data, rows, defenses in (
-        (MINILM, SST2, 500, ("wladl", "mi4d", "default")),
-        (MINILM, "agnews/train.csv.gz", 500, ("default",)),
+        (MINILM, SST2, 500, ("wladl", "mi4d")),
         ("cnn", "agnews/train.csv.gz", 5000, ("wladl",)),
     ):
         seconds = {defense: [] for defense in ("none", *defenses)}
         for _ in range(2):
             for defense, times in seconds.items():
                 with tempfile.TemporaryDirectory() as scratch:
-                    named = None if defense == "default" else defense
                     result = textspar.harden(
-                        model, folder / data, named, out=f"{scratch}/m", n=rows, epochs=1, progress=False
+                        model, folder / data, defense, out=f"{scratch}/m", n=rows, epochs=1, progress=False
                     )
                 times.append(result["history"][0]["seconds"])
         print(
@@ -63,6 +61,18 @@ def epochs(folder, out):
             sep=" | ",
             flush=True,
         )
+
+
+def default(folder, out):
+    """Whole runs, as in studies/cpu/default-defense.toml: the first epoch also pays for each word's candidates."""
+    for data in (SST2, "agnews/train.csv.gz"):
+        seconds = []
+        for defenses in ("none", None):
+            with tempfile.TemporaryDirectory() as scratch:
+                options = {"n": 3000, "epochs": 2, "max_length": 64, "progress": False}
+                result = textspar.harden(MINILM, folder / data, defenses, out=f"{scratch}/m", **options)
+            seconds.append(sum(epoch["seconds"] for epoch in result["history"]))
+        print(f"{data} | none {seconds[0]:.0f} s | default {seconds[1] / seconds[0]:.2f} x", flush=True)
 
 
 def vat(folder, out):
@@ -79,5 +89,6 @@ def vat(folder, out):
 
 
 if __name__ == "__main__":
-    for job in sys.argv[3:] or ("accuracy", "epochs", "vat"):
-        {"accuracy": accuracy, "epochs": epochs, "vat": vat}[job](Path(sys.argv[1]), Path(sys.argv[2]))
+    jobs = {job.__name__: job for job in (accuracy, epochs, default, vat)}
+    for name in sys.argv[3:] or jobs:
+        jobs[name](Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,7 +1,6 @@
 """Repairs unknown words against a vocabulary."""
 
 import re
-import string
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -29,6 +28,14 @@ class Speller(Layer):
         return {word: rank for rank, word in enumerate(self.vocabulary.split())}
 
     @cached_property
+    def _next_letters(self) -> dict[str, str]:
+        """For each beginning of a known word, the letters that can follow it."""
+        letters: dict[str, str] = {}
+        for start in {word[:end] for word in filter(_PLAIN.fullmatch, self._ranks) for end in range(1, len(word) + 1)}:
+            letters[start[:-1]] = letters.get(start[:-1], "") + start[-1]
+        return letters
+
+    @cached_property
     def _repairs(self) -> Cache[str, str]:
         return Cache(50_000)
 
@@ -41,13 +48,12 @@ class Speller(Layer):
             head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts
         ]
         near += [
-            head + letter + tail[skip:]
+            head + letter + rest
             for head, tail in cuts
-            for letter in string.ascii_lowercase + "'-"
-            for skip in (0, 1)
+            for rest in (tail, tail[1:])
+            for letter in self._next_letters.get(head, "")
         ]
-        known = [each for each in near if each in self._ranks]
-        if known:
+        if known := self._ranks.keys() & near:
             return min(known, key=lambda each: (each[0] != word[0] or each[-1] != word[-1], self._ranks[each]))
         parts = re.split(r"(['-])", word)  # a compound that the vocabulary lacks is repaired in parts
         return "".join(map(self._known, parts)) if len(parts) > 1 else word
