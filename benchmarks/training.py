@@ -42,6 +42,12 @@ def accuracy(folder, out):
         )
 
 
+def epoch_seconds(model, data, defenses, **options):
+    with tempfile.TemporaryDirectory() as scratch:
+        result = textspar.harden(model, data, defenses, out=f"{scratch}/m", progress=False, **options)
+    return [epoch["seconds"] for epoch in result["history"]]
+
+
 def epochs(folder, out):
     for model, data, rows, defenses in (
         (MINILM, SST2, 500, ("wladl", "mi4d")),
@@ -50,11 +56,7 @@ def epochs(folder, out):
         seconds = {defense: [] for defense in ("none", *defenses)}
         for _ in range(2):
             for defense, times in seconds.items():
-                with tempfile.TemporaryDirectory() as scratch:
-                    result = textspar.harden(
-                        model, folder / data, defense, out=f"{scratch}/m", n=rows, epochs=1, progress=False
-                    )
-                times.append(result["history"][0]["seconds"])
+                times.append(epoch_seconds(model, folder / data, defense, n=rows, epochs=1)[0])
         print(
             model,
             *(f"{each} {median(seconds[each]) / median(seconds['none']):.2f} x" for each in defenses),
@@ -66,13 +68,11 @@ def epochs(folder, out):
 def default(folder, out):
     """Whole runs, as in studies/cpu/default-defense.toml: the first epoch also pays for each word's candidates."""
     for data in (SST2, "agnews/train.csv.gz"):
-        seconds = []
-        for defenses in ("none", None):
-            with tempfile.TemporaryDirectory() as scratch:
-                options = {"n": 3000, "epochs": 2, "max_length": 64, "progress": False}
-                result = textspar.harden(MINILM, folder / data, defenses, out=f"{scratch}/m", **options)
-            seconds.append(sum(epoch["seconds"] for epoch in result["history"]))
-        print(f"{data} | none {seconds[0]:.0f} s | default {seconds[1] / seconds[0]:.2f} x", flush=True)
+        plain, hardened = (
+            sum(epoch_seconds(MINILM, folder / data, defenses, n=3000, epochs=2, max_length=64))
+            for defenses in ("none", None)
+        )
+        print(f"{data} | none {plain:.0f} s | default {hardened / plain:.2f} x", flush=True)
 
 
 def vat(folder, out):

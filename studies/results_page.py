@@ -6,7 +6,6 @@ In the page, a table stands between `<!-- KIND key=value,value ... -->` and `<!-
 """
 
 import re
-from collections import Counter
 from pathlib import Path
 
 from textspar.reports import wording
@@ -28,7 +27,7 @@ def markdown(header, rows):
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
-def figures(study, attacks, data=None, models=None, time=None):
+def figures(study, attacks, data=None, models=None):
     """Clean accuracy and accuracy under each attack, marked where it differs from the baseline's."""
     planned, results, _ = load(*study)
     groups = tables.grouped(results)
@@ -52,9 +51,9 @@ def figures(study, attacks, data=None, models=None, time=None):
                 + (MARKS[wording.reading(test)] if test else "")
                 + beside(published.get("accuracy_under_attack", {}).get(attack) if name else None)
             )
-        rows.append(row + [tables.spread((each["training_seconds"] for each in cells), 1, 0)] * bool(time))
+        rows.append(row)
     header = [("Data", "Model", "Defense")[axis] for axis in shown]
-    return markdown([*header, "Clean", *attacks, *["Training, s"] * bool(time)], rows)
+    return markdown([*header, "Clean", *attacks], rows)
 
 
 def named(cells, attack):
@@ -86,21 +85,6 @@ def oracles(study):
     return markdown(["Attack", "Changed words masked", "Unchanged words masked"], rows)
 
 
-def tally(study, pairs, attacks):
-    """For each `one/other`: how often, over data sets, models and attacks, the one was better or worse."""
-    groups, rows = tables.grouped(load(*study)[1]), []
-    for one, other in (pair.split("/") for pair in pairs):
-        tests = [
-            tables.against_baseline(cells, groups.get((*place[:2], other), []), named(cells, attack))
-            for place, cells in groups.items()
-            for attack in attacks
-            if place[2] == one
-        ]
-        count = Counter(wording.reading(test) for test in tests if test)
-        rows.append([f"{one} against {other}", *(str(count[key]) for key in MARKS)])
-    return markdown(["Comparisons", *(key.capitalize() for key in MARKS)], rows)
-
-
 def coverage(study):
     """How many of each study's cells have a result."""
     rows = [
@@ -115,7 +99,7 @@ def filled(page):
     def table(match):
         kind, *options = match[1].split()
         given = {key: value.split(",") for key, _, value in (option.partition("=") for option in options)}
-        make = {each.__name__: each for each in (figures, readings, oracles, tally, coverage)}[kind]
+        make = {each.__name__: each for each in (figures, readings, oracles, coverage)}[kind]
         return f"<!-- {match[1]} -->\n{make(**given)}\n<!-- end -->"
 
     return re.sub(r"<!-- (?!end)(.+?) -->\n.*?<!-- end -->", table, page, flags=re.S)
