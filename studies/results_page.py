@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from textspar.reports import wording
-from textspar.studies import cell, plan, tables, views
+from textspar.studies import folder, plan, tables, views
 
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/results.md"
@@ -19,7 +19,7 @@ MARKS = {"better": " ▲", "worse": " ▼", "inconclusive": ""}
 def load(name):
     """A study's plan, its results, and the cells without one. A result of other settings does not count."""
     study = plan.read(HERE / "cpu" / f"{name}.toml", None)
-    found = {each.name: cell.finished(study, HERE / "results" / name, each) for each in study.cells}
+    found = {each.name: folder.finished(study, HERE / "results" / name, each) for each in study.cells}
     return study, [each for each in found.values() if each], [key for key, each in found.items() if not each]
 
 
@@ -106,7 +106,7 @@ def filled(page):
 
 
 if __name__ == "__main__":
-    for folder in (HERE / "results").iterdir():
-        study, results, missing = load(folder.name)
-        views.write(study, folder, results, missing)
+    for out in (HERE / "results").iterdir():
+        study, results, missing = load(out.name)
+        views.write(study, out, results, missing)
     PAGE.write_text(filled(PAGE.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,5 +1,6 @@
 import json
 import runpy
+import shutil
 from statistics import fmean
 
 import pytest
@@ -30,6 +31,7 @@ none = "none"
 test-only = "mi4d:when=test"
 own = "own.py:Broken"
 """
+OWN = "import textspar\nclass Own(textspar.Defense):\n    def alter(self, text, rng):\n        return text\n"
 
 
 def test_a_study(trained, reviews, tmp_path, cli):
@@ -65,6 +67,56 @@ def test_a_study(trained, reviews, tmp_path, cli):
     assert [len(tables[name]) for name in ("replay", "oracles", "length")] == [1, 1, 2]
     assert "toy_bert_own_0" in (tmp_path / "out/report.html").read_text()
     assert "2 cells to run, 4 finished" in cli(*command, "--dry-run")[1]
+
+
+@pytest.fixture
+def editable(trained, reviews, tmp_path):
+    """A study of a baseline and one defense, both the user's own, and a function that runs it and names what ran."""
+    shutil.copy(reviews, tmp_path)
+    text = STUDY.format(model=trained).replace("[0, 1]", "[0]").replace('test-only = "mi4d:when=test"', "")
+    (tmp_path / "s.toml").write_text(text.replace('none = "none"', 'none = "base.py:Own"').replace("Broken", "Own"))
+    for name in ("base.py", "own.py"):
+        (tmp_path / name).write_text(OWN)
+
+    def run():
+        todo = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", dry_run=True)["estimates"]
+        result = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", progress=False)
+        replayed = any(table["name"] == "replay" for table in result["tables"])
+        return [each["cell"].split("_")[2] for each in todo], list(result["failed"]), replayed
+
+    return run
+
+
+def edit(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_changed_cell_runs_again_and_its_earlier_work_is_kept(editable, tmp_path):
+    assert editable() == (["none", "own"], [], True)
+    before = (tmp_path / "out/results/toy_bert_own_0.json").read_bytes()
+    edit(tmp_path / "own.py", "return text", "return text.upper()")
+    assert editable() == (["own"], [], True)
+    (kept,) = (tmp_path / "out/earlier").iterdir()
+    assert (kept / "result.json").read_bytes() == before
+    assert textspar.load(kept / "work/model").labels
+    edit(tmp_path / "base.py", "return text", "return text.upper()")
+    assert editable() == (["none", "own"], [], True)
+    edit(tmp_path / "s.toml", "epochs = 1", "epochs = 2")
+    assert editable() == (["none", "own"], [], True)
+    edit(tmp_path / "reviews.csv", " the ", " a ")
+    assert editable() == (["none", "own"], [], True)
+    assert editable() == ([], [], True)
+
+
+def test_replay_follows_a_baseline_that_failed_or_was_deleted(editable, tmp_path):
+    edit(tmp_path / "base.py", "return text", "return 1 / 0")
+    assert editable() == (["none", "own"], ["toy_bert_none_0"], False)
+    (tmp_path / "base.py").write_text(OWN)
+    assert editable() == (["none", "own"], [], True)
+    shutil.rmtree(tmp_path / "out/work")
+    assert editable() == ([], [], True)
+    (tmp_path / "out/results/toy_bert_own_0.json").unlink()
+    assert editable() == (["none", "own"], [], True)
 
 
 @pytest.mark.parametrize(

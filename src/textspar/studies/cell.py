@@ -6,7 +6,6 @@ import platform
 from pathlib import Path
 from typing import Any
 
-import regex
 import torch
 
 from textspar import loading
@@ -19,32 +18,14 @@ from textspar.defenses import registry
 from textspar.defenses.mi4d import MI4D
 from textspar.files import write_atomically
 from textspar.models.hub import pick_device
-from textspar.seeding import digest, rng_for
+from textspar.seeding import rng_for
+from textspar.studies import folder
 from textspar.studies.plan import Cell, Plan
 from textspar.text import Text
 from textspar.training.harden import harden
 from textspar.training.metrics import evaluate
 
 _TEST_ROWS = 10_000  # for clean metrics; a model that votes gets as many passes, not as many rows
-
-
-def result_path(out: Path, cell: Cell) -> Path:
-    return out / "results" / f"{cell.name}.json"
-
-
-def finished(plan: Plan, out: Path, cell: Cell) -> dict[str, Any] | None:
-    path = result_path(out, cell)
-    result = json.loads(path.read_bytes()) if path.exists() else None
-    return result if result and result["settings"] == plan.settings(cell) else None
-
-
-def _run_folder(out: Path, cell: Cell, attack: str) -> Path:
-    return (
-        out
-        / "work"
-        / cell.name
-        / f"{regex.sub(r'[^A-Za-z0-9]+', '-', attack)[:30]}-{digest(attack, cell.auditing)[:6]}"
-    )
 
 
 def _hardware(device: str | None) -> str:
@@ -75,39 +56,29 @@ def oracles(model: Any, run: Audit, attack: str) -> dict[str, float]:
 
 
 def _train(plan: Plan, out: Path, cell: Cell, base: Cell | None, device: str | None, progress: bool) -> dict[str, Any]:
-    folder, defenses = (
-        out / "work" / cell.name / "model",
-        registry.resolve([plan.located(spec) for spec in cell.defenses]),
-    )
-    twin = base and out / "work" / base.name / "model"
-    if (
-        base
-        and twin
-        and twin.exists()
-        and base.defenses == ["none"]
-        and all(isinstance(d, MI4D) and d.when == "test" for d in defenses)
-    ):
+    target, defenses = folder.model_path(out, cell), registry.resolve([plan.located(spec) for spec in cell.defenses])
+    untrained = all(isinstance(defense, MI4D) and defense.when == "test" for defense in defenses)
+    if untrained and base and base.defenses == ["none"] and (twin := folder.model_path(out, base)).exists():
         # Training would repeat the baseline's exactly.
         seconds = json.loads((twin / "textspar.json").read_bytes())["seconds"]
-        return harden(twin, None, defenses, out=folder, device=device) | {"seconds": seconds}
+        return harden(twin, None, defenses, out=target, device=device) | {"seconds": seconds}
     training: dict[str, Any] = {
         key: plan.located(value) if key == "vectors" else value for key, value in cell.training.items()
     }
     validation = cell.source.get("validation") and plan.path(cell.source["validation"])
     return harden(
-        cell.model_name, plan.path(cell.source["train"]), defenses, out=folder, validation=validation, seed=cell.seed,
+        cell.model_name, plan.path(cell.source["train"]), defenses, out=target, validation=validation, seed=cell.seed,
         device=device, progress=progress, **training, **cell.source.get("read", {}),
     )  # fmt: skip
 
 
 def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bool) -> None:
-    wanted = (cell.data, cell.model, plan.baseline, cell.seed)
-    base = next((c for c in plan.cells if c != cell and (c.data, c.model, c.defense, c.seed) == wanted), None)
+    base = plan.baseline_of(cell)
+    base = base if base and folder.finished(plan, out, base) else None
+    folder.prepare(plan, out, cell)
     trained = _train(plan, out, cell, base, device, progress)
     auditing = dict(cell.auditing)
-    model: Any = loading.load(
-        out / "work" / cell.name / "model", device=device, precision=auditing.get("precision", "fast")
-    )
+    model: Any = loading.load(folder.model_path(out, cell), device=device, precision=auditing.get("precision", "fast"))
     test, read = plan.path(cell.source["test"]), cell.source.get("read", {})
     table = examples.read(test, read)
     most = cell.source.get("test_rows", _TEST_ROWS)
@@ -115,16 +86,14 @@ def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bo
     index = labels.match(table.classes, model.labels)
     clean = evaluate(model, [row.input for row in rows], [index[str(row.label)] for row in rows])
     attacks: dict[str, Any] = {}
+    unreplayed = folder.replayed_attacks(plan, cell)
     for spec in cell.attacks:
         options = {"progress": progress, "device": device, **auditing, **read}
-        run = audit(model, test, plan.located(spec), out=_run_folder(out, cell, spec), **options)
-        source = base and _run_folder(out, base, spec)
-        replayed = (
-            plan.replay
-            and source
-            and source.exists()
-            and audit(model, test, replay=source, **options).summary["transfer"]["attacks"]
-        )
+        run = audit(model, test, plan.located(spec), out=folder.run_path(plan, out, cell, spec), **options)
+        replayed = None
+        if base and spec in unreplayed and (source := folder.run_path(plan, out, base, spec)).exists():
+            replayed = audit(model, test, replay=source, **options).summary["transfer"]["attacks"]
+            unreplayed.remove(spec)
         for name, entry in run.summary["attacks"].items():
             results = [each for each in run.results if each.attack == name]
             attacks[spec if len(run.summary["attacks"]) == 1 else name] = {
@@ -143,6 +112,8 @@ def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bo
     result = {
         "format": 1,
         "settings": plan.settings(cell),
+        "files": plan.contents(cell.attacks, cell),
+        "awaits_baseline": bool(unreplayed),
         "data": cell.data,
         "model": cell.model,
         "defense": cell.defense,
@@ -157,4 +128,4 @@ def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bo
         "warnings": [warning["code"] for warning in trained["warnings"]],
         "attacks": attacks,
     }
-    write_atomically(result_path(out, cell), json.dumps(result, indent=1) + "\n")
+    write_atomically(folder.result_path(out, cell), json.dumps(result, indent=1) + "\n")

@@ -13,7 +13,7 @@ from textspar import specs
 from textspar.attacks import recipes
 from textspar.defenses import registry
 from textspar.errors import TextsparError
-from textspar.seeding import digest
+from textspar.seeding import digest, file_digest
 from textspar.specs import require
 
 _AXES = ("data", "models", "defenses", "attacks", "seeds")
@@ -55,6 +55,7 @@ class Plan:
     cells: list[Cell]
     folder: Path  # of the file, where its `file.py:name` start
     data_dir: Path
+    _digests: dict[Path, str] = field(default_factory=dict)
 
     def path(self, written: str) -> str:
         return written if written.startswith("hf:") else str(self.data_dir / written)
@@ -65,6 +66,20 @@ class Plan:
 
     def settings(self, cell: Cell) -> str:
         return digest(vars(cell), self.replay, self.oracles)
+
+    def baseline_of(self, cell: Cell) -> Cell | None:
+        wanted = (cell.data, cell.model, self.baseline, cell.seed)
+        return next((c for c in self.cells if c != cell and (c.data, c.model, c.defense, c.seed) == wanted), None)
+
+    def contents(self, attacks: list[str], cell: Cell | None = None) -> dict[str, str]:
+        """Digests of the local files behind these attacks and the cell's data and defenses, by their written names."""
+        code = [*attacks, *(cell.defenses if cell else [])]
+        data = [cell.source[key] for key in ("train", "validation", "test") if cell and key in cell.source]
+        paths = {spec: self.folder / file for spec in code if (file := specs.user_file(spec))}
+        paths |= {name: Path(self.path(name)) for name in data}
+        for path in set(paths.values()) - self._digests.keys():
+            self._digests[path] = file_digest(path) if path.is_file() else ""
+        return {name: self._digests[path] for name, path in paths.items() if self._digests[path]}
 
 
 def _known(entry: Any, keys: set[str], where: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from textspar.errors import TextsparError, first_line
 from textspar.specs import require
 from textspar.studies import cell as cells
 from textspar.studies import estimate, views
+from textspar.studies import folder as held
 from textspar.studies import plan as plans
 from textspar.studies.plan import Cell, Plan
 from textspar.text import visible
@@ -49,7 +50,7 @@ def study(
     """Run the cells that are not finished, and write the tables. A cell that fails is listed under `failed`."""
     plan = plans.read(Path(file), None if data_dir is None else Path(data_dir))
     folder = Path(out or Path("runs") / plan.name).absolute()
-    todo = [cell for cell in plan.cells if not cells.finished(plan, folder, cell)]
+    todo = held.pending(plan, folder)
     if dry_run:
         estimates = estimate.estimate(plan, todo, device)
         seconds = sum(each["training_seconds"] + each["attack_seconds"] for each in estimates)
@@ -61,7 +62,7 @@ def study(
     failed: dict[str, str] = {}
 
     def write() -> list[Any]:
-        results = {cell.name: cells.finished(plan, folder, cell) for cell in plan.cells}
+        results = {cell.name: held.finished(plan, folder, cell) for cell in plan.cells}
         return views.write(
             plan,
             folder,
