@@ -61,17 +61,18 @@ def named(cells, attack):
     return next((name for name in cells[0]["attacks"] if attack in re.split("[: ]", name)), None)
 
 
-def readings(study, attacks, defenses):
+def readings(study, attacks, defenses, data=None, models=None):
     """Direct attack beside replay."""
     rows = [
-        [place[1], place[2], attack]
+        [*place, attack]
         + [tables.spread(each["attacks"][attack][key] for each in cells) for key in ("direct", "replay")]
         for name in study
         for place, cells in tables.grouped(load(name)[1]).items()
         for attack in attacks
-        if place[2] in defenses and attack in cells[0]["attacks"]
+        if place[0] in (data or place) and place[1] in (models or place) and place[2] in defenses
+        if attack in cells[0]["attacks"]
     ]
-    return markdown(["Model", "Defense", "Attack", "Direct", "Replayed"], rows)
+    return markdown(["Data", "Model", "Defense", "Attack", "Direct", "Replayed"], rows)
 
 
 def oracles(study):
