@@ -32,6 +32,7 @@ def figures(study, attacks, data=None, models=None):
     planned, results, _ = load(*study)
     groups = tables.grouped(results)
     places = [place for place in groups if place[0] in (data or place) and place[1] in (models or place)]
+    places = [place for place in places if any(named(groups[place], attack) for attack in attacks)]
     shown = [axis for axis in (0, 1) if len({place[axis] for place in places}) > 1] + [2]
     rows = []
     for place in places:
