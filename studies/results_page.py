@@ -62,7 +62,7 @@ def named(cells, attack):
     return next((name for name in cells[0]["attacks"] if attack in re.split("[: ]", name)), None)
 
 
-def readings(study, attacks, defenses, data=None, models=None):
+def readings(study, attacks, defenses):
     """Direct attack beside replay."""
     rows = [
         [*place, attack]
@@ -70,8 +70,7 @@ def readings(study, attacks, defenses, data=None, models=None):
         for name in study
         for place, cells in tables.grouped(load(name)[1]).items()
         for attack in attacks
-        if place[0] in (data or place) and place[1] in (models or place) and place[2] in defenses
-        if attack in cells[0]["attacks"]
+        if place[2] in defenses and attack in cells[0]["attacks"]
     ]
     return markdown(["Data", "Model", "Defense", "Attack", "Direct", "Replayed"], rows)
 
