@@ -28,6 +28,13 @@ class Gradient(NamedTuple):
     gains: list[np.ndarray]  # for each span, the first-order gain of each replacement
 
 
+class Answers(NamedTuple):
+    """What a model says about some texts."""
+
+    scores: np.ndarray  # a row of logits or log-probabilities for each, never rescaled
+    classes: np.ndarray  # its own decision for each, which need not be the largest score
+
+
 def softmax(scores: np.ndarray) -> np.ndarray:
     powers = np.exp(scores - scores.max(-1, keepdims=True))
     return powers / powers.sum(-1, keepdims=True)
@@ -59,8 +66,13 @@ class Classifier:
         return [self.labels[row.argmax()] for row in self.predict_proba(texts)]
 
     def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
-        """Logits or log-probabilities at full precision. Their largest is the model's decision."""
+        """Logits or log-probabilities at full precision."""
         raise NotImplementedError
+
+    def answers(self, inputs: Sequence[Input], seeds: Seeds = None) -> Answers:
+        """The scores, and the class that the model's own library gives: by default, that of the largest."""
+        scores = self.scores(inputs, seeds)
+        return Answers(scores, scores.argmax(1))
 
     def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         """Scores good enough to steer a search: fast arithmetic, and one draw where the model votes."""
@@ -97,8 +109,12 @@ class Classifier:
         """How many of these are known to have been training rows."""
         return 0
 
+    def identity(self) -> dict[str, object]:
+        """The values, as plain JSON, by which a stored run knows this model again."""
+        return {"name": self.name}
+
     def fingerprint(self) -> str:
-        """Changes when the model does, as far as that can be seen from outside."""
+        """The digest by which a run folder of format 1 knows this model. It must never change."""
         return self.name
 
     def backend(self) -> str:
