@@ -4,6 +4,7 @@ import difflib
 import importlib.util
 import inspect
 import math
+import os
 import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -16,6 +17,7 @@ from textspar.errors import TextsparError, first_line
 from textspar.seeding import file_digest
 
 T = TypeVar("T")
+_STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _FILE_SPEC = regex.compile(r"(?P<path>.+\.py):(?P<name>\w+)(?::(?P<parameters>.*))?")
 
 
@@ -28,9 +30,8 @@ def import_object(spec: str) -> Any:
     """Run the user's `file.py`, once for each content, and return what it calls `name`."""
     match = _FILE_SPEC.fullmatch(spec)
     assert match
+    require(os.path.isfile(match["path"]), f"There is no file {match['path']}.")
     path = Path(match["path"]).resolve()
-    if not path.is_file():
-        raise TextsparError(f"There is no file {match['path']}.")
     key = f"_textspar_user_{file_digest(path)}_{path.stat().st_ino}"
     if key not in sys.modules:
         found = importlib.util.spec_from_file_location(key, path)
@@ -40,7 +41,7 @@ def import_object(spec: str) -> Any:
             sys.path.append(str(path.parent))
         try:
             found.loader.exec_module(sys.modules[key])
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             del sys.modules[key]
             raise TextsparError(f"{match['path']} failed: {type(error).__name__}: {first_line(error)}") from error
     if not hasattr(sys.modules[key], match["name"]):
@@ -61,9 +62,19 @@ def require(condition: bool, message: str) -> None:
 
 def parse_pairs(text: str, what: str) -> dict[str, str]:
     pairs = [item.partition("=") for item in text.split(",") if item.strip()]
-    for key, sign, _ in pairs:
+    found: dict[str, str] = {}
+    for key, sign, value in pairs:
         require(bool(sign), f"In {what}, '{key}' has no value: write key=value,key=value.")
-    return {key.strip(): value.strip() for key, _, value in pairs}
+        first = found.setdefault(key.strip(), value.strip())
+        require(first == value.strip(), f"In {what}, '{key.strip()}' has two values: '{first}' and '{value.strip()}'.")
+    return found
+
+
+def patterns(written: str | Iterable[str], flag: str) -> list[regex.Pattern[str]]:
+    try:
+        return [regex.compile(pattern) for pattern in ([written] if isinstance(written, str) else written)]
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise TextsparError(f"{flag} takes a regular expression: {error}.") from error
 
 
 def convert(value: str, kind: Any, what: str) -> Any:
@@ -101,6 +112,9 @@ def call(factory: Callable[..., T], name: str, given: Mapping[str, str]) -> T:
         if key not in signature:
             raise unknown(f"parameter of {name}", written, signature)
         values[key] = convert(value, signature[key].annotation, f"{name}:{written}")
+    for key, parameter in signature.items():
+        needed = parameter.default is parameter.empty and parameter.kind not in _STARRED
+        require(key in values or not needed, f"{name} needs the parameter '{key}': write {key}=VALUE.")
     return factory(**values)
 
 

@@ -4,10 +4,14 @@ import csv
 import io
 import json
 import os
+from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
+from random import Random
 from typing import Any, Unpack
 
 import numpy as np
+import regex
 
 from textspar import files, specs
 from textspar.attacks import recipes
@@ -22,17 +26,32 @@ from textspar.engine import scheduler
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.victim import Victim
+from textspar.lexicon.links import LINK
 from textspar.models.function import FunctionClassifier
 from textspar.seeding import rng_for, seed_for
 from textspar.specs import require
 from textspar.text import Input, Text, fields_of
 
 _TRANSFORMS = {"wladl": WLADL, "typo-noise": TypoNoise}
+Patterns = Sequence[regex.Pattern[str]]
 
 
-def _by_candidates(attack: Attack, values: list[Input], share: float, seed: int) -> list[Input]:
+def _by_transform(defense: Defense, text: str, rng: Random, protect: Patterns) -> str:
+    """What is protected, with the words that it touches, hides meanwhile behind a character that is in no word."""
+    kept = {at for pattern in protect for match in pattern.finditer(text) for at in range(*match.span())}
+    if not kept:
+        return defense.alter(text, rng)
+    kept.update(at for span in Text(text).spans if not kept.isdisjoint(range(*span)) for at in range(*span))
+    cover = next(chr(code) for code in count(0xF0000) if chr(code) not in text)  # private use
+    altered = defense.alter("".join(cover if at in kept else each for at, each in enumerate(text)), rng)
+    hidden = (text[at] for at in sorted(kept))
+    return "".join(next(hidden) if each == cover else each for each in altered)
+
+
+def _by_candidates(attack: Attack, values: list[Input], share: float, seed: int, protect: Patterns) -> list[Input]:
     """Random edits that the attack would allow. No model is asked."""
-    victim, surroundings = Victim(FunctionClassifier(np.asarray, ["0", "1"], "auto", "", 1)), Surroundings(Helpers())
+    victim = Victim(FunctionClassifier(np.asarray, ["0", "1"], "auto", "", 1))
+    surroundings = Surroundings(Helpers(), protect)
 
     def alter(number: int) -> scheduler.Steps[tuple[int, Input]]:
         text, rng = Text(values[number]), rng_for(seed, number)
@@ -55,9 +74,16 @@ def augment(
     copies: int = 1,
     share: float = 0.1,
     seed: int = 0,
+    protect: str | Sequence[str] | None = (),
     **options: Unpack[DataOptions],
 ) -> dict[str, Any]:
-    """Write each row followed by its distinct altered copies. `method` is wladl, typo-noise, or an attack."""
+    """Write each row followed by its distinct altered copies. `method` is wladl, typo-noise, or an attack.
+
+    Links, addresses and whatever the regular expressions in `protect` match stay as they are.
+    """
+    for key in options.keys() - DataOptions.__annotations__.keys():
+        raise specs.unknown("option", key, DataOptions.__annotations__)
+    patterns = [LINK, *specs.patterns(protect or (), "--protect")]
     out = Path(out)
     require(out.suffix in (".csv", ".tsv", ".jsonl"), f"--out should end in .csv, .tsv or .jsonl, not be {out}.")
     require(not out.exists(), f"{out} exists already. Choose another --out; nothing was changed.")
@@ -66,11 +92,11 @@ def augment(
     values = [example.input for example in table.examples for _ in range(copies)]
     if isinstance(method, str) and method.partition(":")[0] in _TRANSFORMS:
         defense, rng = specs.build(method, _TRANSFORMS, Defense, "method"), rng_for(seed)
-        altered = [tuple(defense.alter(text, rng) for text in fields_of(value)) for value in values]
+        altered = [tuple(_by_transform(defense, text, rng, patterns) for text in fields_of(value)) for value in values]
     else:
         attacks = recipes.resolve(method)
         require(len(attacks) == 1, "Choose one threat model to augment with: synonyms, typos or unicode.")
-        altered = [fields_of(value) for value in _by_candidates(attacks[0], values, share, seed)]
+        altered = [fields_of(value) for value in _by_candidates(attacks[0], values, share, seed, patterns)]
     header = [*(table.fields if len(table.fields) > 1 else ["text"]), *["label"] * bool(table.classes)]
     rows = [
         [*texts, example.label][: len(header)]

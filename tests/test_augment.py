@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+import textspar
+from textspar import TextsparError
+from textspar.data.examples import read
+from textspar.lexicon.links import LINK
+
+LINKS = [
+    "https://example.org/help/order?item=large&colour=green#price",
+    "www.example.org/great-offers",
+    "friendly.support+orders@mail.example.org",
+    "shop.example.com",
+    "example.museum/ancient/house",
+    "192.0.2.10:8080/status",
+    "mailto:sales@example.org",
+]
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_a_link_is_found_without_the_sentence_around_it(link):
+    for around in ("See {}.", "{}", 'Try "{}", please', "请看{}，谢谢"):
+        assert LINK.findall(around.format(link)) == [link]
+
+
+def test_ordinary_text_holds_no_link():
+    assert not LINK.search("It was fine.it ran 2.5 hours, i.e. 10/10 and/or more @ home... awww. In the U.K. at 9:30")
+
+
+def augmented(rows, method, tmp_path, **options):
+    textspar.augment(rows, method, out=tmp_path / "more.jsonl", **options)
+    return [json.loads(line)["text"] for line in (tmp_path / "more.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("method", ["wladl:p1=0.5,p2=0.5", "typo-noise:rate=1", "typos", "unicode", "pwws"])
+def test_links_and_protected_words_stay_whole(method, tmp_path):
+    rows = [(f"Please open {link} about the broken order of [customer name] before Friday", "x") for link in LINKS]
+    texts = augmented(rows, method, tmp_path, copies=4, share=1, protect=[r"\[.*?\]", "rida"])
+    assert len(texts) > 3 * len(rows)
+    for text in texts:
+        assert any(link in text.split() for link in LINKS) and "[customer name]" in text and "Friday" in text
+
+
+def test_bad_options_name_the_cause(tmp_path):
+    with pytest.raises(TextsparError, match="--protect takes a regular expression"):
+        augmented(["a text"], "wladl", tmp_path, protect="[")
+    with pytest.raises(TextsparError, match="Did you mean 'delimiter'"):
+        augmented(["a text"], "wladl", tmp_path, delimeter=";")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl"])
+def test_the_original_rows_are_read_back_exactly(suffix, tmp_path):
+    rows = [('She said "fine",\r\nthen\tleft', "x"), ("a\tb\nc", "y")]
+    textspar.augment(rows, "wladl:p1=0,p2=0", out=tmp_path / f"more{suffix}")
+    assert [(example.input, example.label) for example in read(tmp_path / f"more{suffix}", {}).examples] == rows
