@@ -35,7 +35,7 @@ def pairs(source, **options):
         ("tabs.tsv", delimited("\t").encode()),
         ("bom.CSV", CLEAN.encode("utf-8-sig")),
         ("wide.txt", delimited("\t").encode("utf-16")),
-        ("windows.csv", CLEAN.replace("\n", "\r\n").encode("cp1252")),
+        ("windows.csv", CLEAN.replace("\n", "\r\n").replace("two\r", "two").encode("cp1252")),
         ("gaps.csv", CLEAN.replace("NA,", "\n,\n  \nNA,").encode()),
         ("title.csv", ("Reviews, March\n\n" + CLEAN).encode()),
         ("cased.csv", CLEAN.replace("text,label", " Text ,LABEL").replace("NA,pos", "NA, Pos ").encode()),

@@ -19,7 +19,8 @@ Model = Annotated[
 Data = Annotated[
     str,
     Argument(
-        metavar="DATA", help="CSV, TSV, JSONL, JSON, Parquet or xlsx; a folder per class; or hf:NAME[:CONFIG]:SPLIT."
+        metavar="DATA",
+        help="CSV, TSV, text lines, JSONL, JSON, Parquet or xlsx; a folder per class; or hf:NAME[:CONFIG]:SPLIT.",
     ),
 ]
 Attacks = Annotated[
@@ -63,6 +64,9 @@ DATA = _group(
     label_map=(str | None, None, "The data's classes as the model's: ham=LABEL_0,spam=LABEL_1."),
     encoding=(str | None, None, "Needed only beyond UTF-8, UTF-16 and Windows-1252."),
     header=(bool, True, "Without a header, the columns are called 1, 2, ..."),
+    delimiter=(str | None, None, "One character, tab, or none for a text on each line. Default: found from the file."),
+    labels_file=(list[str] | None, None, "A label on each line, for a file of texts. Give it again for --validation."),
+    keep_minus_one=(bool, False, "-1 is a class. Beside 0 and 1 it otherwise marks a row without a label."),
 )
 MODEL = _group(
     "Running the model",
@@ -126,6 +130,6 @@ class _Command(typer.core.TyperCommand):
 def count(text: str) -> int | None:
     if text in ("all", "-1"):
         return None
-    if not text.isdecimal() or int(text) < 1:
+    if not text.isdecimal() or len(text) > 18 or int(text) < 1:
         raise TextsparError(f"-n takes a number of 1 or more, or 'all', not '{text}'.")
     return int(text)

@@ -1,14 +1,17 @@
 """From a table to examples: which columns are the text and the label, and what had to be left out."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
-from textspar.data import sources
-from textspar.data.tables import Table, read_table, squeeze
+import regex
+
+from textspar.data import classes, delimited, sources
+from textspar.data.classes import Classes
+from textspar.data.labels import LabelMap, names_minus_one
+from textspar.data.tables import Layout, Table, read_table, read_text, squeeze, suffix_of
 from textspar.errors import TextsparError
 from textspar.specs import require
 from textspar.text import Input
@@ -17,6 +20,17 @@ MAX_TEXT = 100_000  # characters
 _TEXTS = ("text", "sentence", "review", "content", "message", "comment", "commenttext", "tweet", "body", "document")
 _PAIRS = (("premise", "hypothesis"), ("question", "sentence"), ("sentence1", "sentence2"), ("question1", "question2"))
 _LABELS = ("label", "labels", "class", "category", "sentiment", "topic", "target")
+_LINE_END = regex.compile(r"[,;|\t]([^,;|\t\r\n]+)[\r\n]")
+_ROW_WARNINGS = {
+    "skipped-rows": "{count} row(s) that lack a text or a label, or repeat the header, were skipped: {rows}.",
+    "unlabelled-rows": "{count} row(s) labelled -1 were skipped, as beside 0 and 1 that marks a row without a label: "
+    "{rows}. If -1 is a class, as on a scale of -1, 0 and 1, pass --keep-minus-one.",
+    "spilled-cells": "In {count} row(s), cells spill into unnamed columns, which were not read: {rows}. "
+    "Quote those texts in the file to have them whole.",
+    "swallowed-rows": "In {count} row(s), a line inside the text ends in a label: {rows}. "
+    "A stray quotation mark may have joined several rows into one.",
+}
+StrPath = str | os.PathLike[str]
 
 
 class DataOptions(TypedDict, total=False):
@@ -24,6 +38,9 @@ class DataOptions(TypedDict, total=False):
     label: str | None
     encoding: str | None
     header: bool
+    delimiter: str | None  # one character, "tab", or "none" for a text on each line
+    labels_file: StrPath | Sequence[StrPath] | None  # a label on each line; two for training and validation data
+    keep_minus_one: bool  # -1 is a class even beside 0 and 1
 
 
 class Example(NamedTuple):
@@ -38,25 +55,36 @@ class Data:
     fields: list[str]
     examples: list[Example]
     warnings: list[dict[str, str]] = field(default_factory=list)
+    order: Sequence[str] = ()  # see Classes
+    minus_one_skipped: bool = False
 
     @property
-    def classes(self) -> list[str]:
-        return sorted({example.label for example in self.examples if example.label is not None})
+    def classes(self) -> Classes:
+        return classes_of(self.examples, [self])
 
     def warn(self, code: str, message: str) -> None:
         self.warnings.append({"code": code, "message": message})
+
+
+def classes_of(examples: Iterable[Example], origins: Sequence[Data]) -> Classes:
+    """The classes of some examples, taken from these data."""
+    return Classes(
+        (example.label for example in examples if example.label is not None),
+        origins[0].order if origins else (),
+        any(data.minus_one_skipped for data in origins),
+    )
 
 
 def check_text(text: str, where: str) -> None:
     require(len(text) <= MAX_TEXT, f"{where} has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
 
 
-def _listed(rows: Sequence[int]) -> str:
+def _listed(rows: Sequence[object]) -> str:
     return ", ".join(map(str, rows[:5])) + (", ..." if len(rows) > 5 else "")
 
 
 def _columns(
-    table: Table, name: str, texts: list[str], label: str | None, header: bool, labelled: bool
+    table: Table, name: str, texts: list[str], label: str | None, labelled: bool
 ) -> tuple[list[int], int | None]:
     keys = [squeeze(column) for column in table.columns]
     advice = (
@@ -75,7 +103,7 @@ def _columns(
         require(len(present) < 2 or present[0] == known[0], f"Several columns of {name} could be the {what}. {advice}")
         return present[:1]
 
-    if not header:
+    if table.numbered:
         texts = texts or [column for column in table.columns if column != label][:1]
         label = label or next(
             (column for column in table.columns if column not in texts and len(keys) == len(texts) + 1), None
@@ -87,57 +115,114 @@ def _columns(
     return [find(text) for text in texts], None if label is None else find(label)
 
 
+def _labels_files(options: DataOptions) -> list[Path]:
+    given = options.get("labels_file") or []
+    return [Path(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _table(source: Any, name: str, layout: Layout, lines: bool) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        return sources.from_object(source)
+    if name.startswith("hf:"):
+        return sources.from_hub(name)
+    require(os.path.exists(name), f"There is no file or folder {name}.")
+    path = Path(name)
+    if path.is_dir():
+        return sources.from_folder(path, layout.encoding)
+    if lines and (layout.delimiter or suffix_of(path)) in (delimited.WHOLE_LINES, ".txt"):
+        return Table(["text"], [[line] for line in delimited.lines(read_text(path, layout.encoding))])
+    return read_table(path, layout)
+
+
 def read(source: Any, options: DataOptions, labelled: bool = True) -> Data:
     """Without `labelled`, labels are ignored, and so a row that lacks one is kept."""
-    wanted = options.get("text") or []
-    texts, header = [wanted] if isinstance(wanted, str) else list(wanted), options.get("header", True)
+    wanted, named, beside = options.get("text") or [], options.get("label"), _labels_files(options)
+    texts = [wanted] if isinstance(wanted, str) else list(wanted)
+    require(len(beside) < 2, "Give --labels-file once for each data file.")
+    require(not (beside and named), "Give --label or --labels-file, not both.")
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
-    if not isinstance(source, str | os.PathLike):
-        table = sources.from_object(source)
-    elif name.startswith("hf:"):
-        table = sources.from_hub(name)
-    elif Path(name).is_dir():
-        table = sources.from_folder(Path(name), options.get("encoding"))
-    elif Path(name).exists():
-        known = set(map(squeeze, texts)) or {*_TEXTS, *(pair[1] for pair in _PAIRS)}
-        table = read_table(Path(name), known, options.get("encoding"), header)
-    else:
-        raise TextsparError(f"There is no file or folder {name}.")
-    require(bool(table.rows), f"There are no rows in {name}.")
-    columns, label = _columns(table, name, texts, options.get("label"), header, labelled)
-    return _examples(table, name, columns, label)
+    written = options.get("delimiter")
+    layout = Layout(
+        set(map(squeeze, texts)) or {*_TEXTS, *(pair[1] for pair in _PAIRS)},
+        options.get("encoding"),
+        options.get("header", True),
+        None if written is None else delimited.named_delimiter(written),
+        bool(texts or named),
+    )
+    table = _table(source, name, layout, lines=bool(beside) and not texts)
+    require(bool(table.rows and table.columns), f"There are no rows in {name}.")
+    columns, label = _columns(table, name, texts, named, labelled and not beside)
+    unread = len(table.columns) if table.numbered and not texts and len(table.columns) > 2 else 0
+    if beside and labelled:
+        table, label = sources.with_labels(table, name, beside[0], layout.encoding), len(table.columns)
+    data = _examples(table, name, columns, label, options.get("keep_minus_one", False))
+    if unread:
+        data.warn(
+            "unread-columns",
+            f"Of {unread} columns, only column {data.fields[0]} was read as the text. "
+            "Choose with --text and --label, or pass --delimiter none if each line is one text.",
+        )
+    if table.unsplit:
+        data.warn(
+            "whole-lines",
+            f"Each line was read as one text. If {table.unsplit!r} divides columns, pass it as --delimiter.",
+        )
+    return data
 
 
-def _examples(table: Table, name: str, texts: list[int], label: int | None) -> Data:
-    width = len(table.columns)
+def for_label_map(options: DataOptions, label_map: LabelMap) -> DataOptions:
+    """A label map that names -1 says that it is a class."""
+    return {**options, "keep_minus_one": True} if names_minus_one(label_map) else options
+
+
+def read_training(data: Any, validation: Any, options: DataOptions, label_map: LabelMap = None) -> list[Data]:
+    """The training data, if any, and then the validation data, if any."""
+    given = [source for source in (data, validation) if source is not None and data is not None]
+    beside, options = _labels_files(options), for_label_map(options, label_map)
+    require(
+        len(beside) in (0, len(given)),
+        "Give --labels-file once for each data file: first for the training data, then for --validation.",
+    )
+    tables = [read(source, {**options, "labels_file": beside[at : at + 1]}) for at, source in enumerate(given)]
+    for table in tables:
+        if message := classes.several_labels(table.classes):
+            raise TextsparError(f"{table.name}: {message}")
+    return tables
+
+
+def _examples(table: Table, name: str, texts: list[int], label: int | None, keep_minus_one: bool) -> Data:
+    width, header = len(table.columns), None if table.numbered or table.columns == ["text"] else table.columns
     rows = [row + [""] * (width - len(row)) for row in table.rows if any(map(str.strip, row))]
-    spellings = Counter(row[label].strip() for row in rows if row[label].strip()) if label is not None else Counter()
-    usual = {" ".join(each.casefold().split()): each for each, _ in reversed(spellings.most_common())}
-    data, skipped, spilled = Data(name, [table.columns[at] for at in texts], []), [], []
+    typed = [row[label].strip() if label is not None and row[:width] != header else "" for row in rows]
+    usual = classes.usual_spellings(typed)
+    mark = None if keep_minus_one else classes.unlabelled_mark(set(usual.values()))
+    order = () if label is None else table.orders.get(table.columns[label], ())
+    if order:  # the data set has said which classes there are
+        usual, mark = {each: each for each in usual}, None
+    data = Data(name, [table.columns[at] for at in texts], [], order=order, minus_one_skipped=mark is not None)
+    noted: dict[str, list[int]] = {code: [] for code in _ROW_WARNINGS}
     used = max(*texts, label or 0)
     for number, row in enumerate(rows):
-        values = [row[at] for at in texts]
-        named = usual.get(" ".join(row[label].casefold().split())) if label is not None else None
-        if not all(map(str.strip, values)) or (usual and named is None) or row[:width] == table.columns:
-            skipped.append(number)
+        values, named = [row[at] for at in texts], usual.get(typed[number])
+        if not all(map(str.strip, values)) or (usual and named is None) or row[:width] == header:
+            noted["skipped-rows"].append(number)
+            continue
+        if mark and named == mark:
+            noted["unlabelled-rows"].append(number)
             continue
         for value in values:
             check_text(value, f"Row {number} of {name}")
         if any(row[at].strip() for at in range(used + 1, len(row)) if at >= width or not table.columns[at]):
-            spilled.append(number)
+            noted["spilled-cells"].append(number)
+        if any(end in usual for value in values if "\n" in value for end in _LINE_END.findall(value)):
+            noted["swallowed-rows"].append(number)
         data.examples.append(Example(number, values[0] if len(values) == 1 else tuple(values), named))
     require(bool(data.examples), f"No row of {name} has a text{' and a label' if usual else ''}.")
     if table.above:
         data.warn("skipped-title", f"{table.above} line(s) above the header were not read as data.")
-    if skipped:
-        data.warn(
-            "skipped-rows",
-            f"{len(skipped)} row(s) that lack a text or a label, or repeat the header, were skipped: "
-            f"{_listed(skipped)}.",
-        )
-    if spilled:
-        message = (
-            f"In {len(spilled)} row(s), cells spill into unnamed columns, which were not read: {_listed(spilled)}."
-        )
-        data.warn("spilled-cells", message + " Quote those texts in the file to have them whole.")
+    for code, numbers in noted.items():
+        if numbers:
+            data.warn(code, _ROW_WARNINGS[code].format(count=len(numbers), rows=_listed(numbers)))
+    if merged := [f"{a!r} as {b!r}" for a, b in usual.items() if a.casefold().split() != b.casefold().split()]:
+        data.warn("merged-labels", f"Labels that differ only in how they are typed are one class: {_listed(merged)}.")
     return data

@@ -2,30 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 
-from textspar.data.tables import squeeze
+from textspar.data.classes import Classes, key, several_labels
 from textspar.errors import TextsparError
-from textspar.specs import parse_pairs, unknown
+from textspar.specs import parse_pairs, require, unknown
 
 LabelMap = str | Mapping[str, str] | None
 
 
 def _number(name: str) -> int | None:
-    whole, _, fraction = name.strip().removeprefix("LABEL_").partition(".")
-    return int(whole) if whole.isdecimal() and len(whole) < 10 and not fraction.strip("0") else None
+    digits = key(name.strip().removeprefix("LABEL_"))
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
 
 
 def _abbreviates(one: str, other: str) -> bool:
     """As "pos" does "positive". A longer start would also match opposites: "toxic" and "toxic-free"."""
     short, full = sorted((one, other), key=len)
-    return len(short) == 3 and full.startswith(short)
+    return len(short) == 3 and full.startswith(short) and full.isalpha()
 
 
 def _by_name(name: str, labels: Sequence[str]) -> int | None:
-    key, keys = squeeze(name), [squeeze(label) for label in labels]
+    if labels.count(name) == 1:
+        return labels.index(name)
+    own, keys = key(name), [key(label) for label in labels]
     for found in (
-        [at for at, label in enumerate(labels) if label == name],
-        [at for at, other in enumerate(keys) if other == key],
-        [at for at, other in enumerate(keys) if key.isalpha() and _abbreviates(key, other)],
+        [at for at, other in enumerate(keys) if other == own],
+        [at for at, other in enumerate(keys) if _abbreviates(own, other)],
     ):
         if len(found) == 1:
             return found[0]
@@ -43,9 +44,48 @@ def find(name: str, labels: Sequence[str], flag: str, matched: Mapping[str, int]
     return index
 
 
+def _given(label_map: LabelMap) -> Mapping[str, str]:
+    return parse_pairs(label_map, "--label-map") if isinstance(label_map, str) else label_map or {}
+
+
+def names_minus_one(label_map: LabelMap) -> bool:
+    return any(key(str(name)) == "-1" for name in _given(label_map))
+
+
+def _by_order(classes: Classes, labels: Sequence[str]) -> dict[str, int]:
+    """A model whose classes have only numbers counts them as the data set does."""
+    numbers = [str(index) for index in range(len(classes.order))]
+    generic = list(labels) == [f"LABEL_{number}" for number in numbers]
+    if not generic and (list(labels) != numbers or set(classes.order) == set(numbers)):
+        return {}
+    found = {name: at for name in classes if (at := _by_name(name, classes.order)) is not None}
+    return found if len(found) == len(classes) else {}
+
+
+def _unmatched(name: str, classes: Sequence[str], labels: Sequence[str]) -> TextsparError:
+    """The map that it shows is left blank: a guess would be copied, and could cross the classes."""
+    blank = ",".join(f"{each[:30].replace(',', '')}=CLASS" for each in classes[:5]) + ",..." * (len(classes) > 5)
+    return TextsparError(
+        several_labels(classes)
+        or f"Cannot tell which of the model's classes is '{name[:60]}'. The data has: "
+        f"{', '.join(each[:30] for each in classes[:20])}{', ...' * (len(classes) > 20)}. "
+        f"The model has: {', '.join(labels)}. Say which is which with --label-map {blank}, "
+        "putting one of the model's classes for each CLASS, or name the model's classes in order with --labels."
+    )
+
+
 def match(classes: Sequence[str], labels: Sequence[str], label_map: LabelMap = None) -> dict[str, int]:
     """Each of the data's classes as an index into the model's labels, where there is only one way to read them."""
-    given = parse_pairs(label_map, "--label-map") if isinstance(label_map, str) else label_map or {}
+    given = _given(label_map)
+    if isinstance(classes, Classes):
+        has_room = "-1" in map(key, labels) or (len(classes) == 2 and len(labels) == 3)
+        require(
+            not (classes.minus_one_skipped and (names_minus_one(given) if given else has_room)),
+            f"Rows labelled -1 were taken as unlabelled, but it may be a class of the model: {', '.join(labels)}. "
+            "If it is, pass --keep-minus-one. If not, name the other classes with --label-map.",
+        )
+        if not given and (ordered := _by_order(classes, labels)):
+            return ordered
     keys, targets = list(map(str, given)), [find(label, labels, "--label-map") for label in given.values()]
     matched = {name: targets[at] for name in classes if (at := _by_name(name, keys)) is not None}
     rest = [name for name in classes if name not in matched]
@@ -60,11 +100,5 @@ def match(classes: Sequence[str], labels: Sequence[str], label_map: LabelMap = N
             named |= {name: number - starts[0] for name, number in numbers.items()}
     matched |= named
     if missing := [name for name in classes if name not in matched]:
-        example = ",".join(f"{name[:30]}={label}" for name, label in zip(classes, labels, strict=False))
-        raise TextsparError(
-            f"Cannot tell which of the model's classes is '{missing[0][:60]}'. The data has: "
-            f"{', '.join(name[:30] for name in classes[:20])}"
-            f"{', ...' if len(classes) > 20 else ''}. The model has: {', '.join(labels)}. "
-            f"Say which is which, as in --label-map {example}, or name the model's classes in order with --labels."
-        )
+        raise _unmatched(missing[0], classes, labels)
     return matched

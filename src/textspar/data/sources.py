@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from textspar.data.tables import Table, cell, decode, from_records, read_bytes
+import regex
+
+from textspar.data.delimited import lines
+from textspar.data.tables import Table, cell, from_records, read_text
 from textspar.errors import TextsparError, first_line, import_extra
 from textspar.specs import require
 
@@ -13,6 +16,14 @@ HUB_NAMES = {
     "agnews": "fancyzhx/ag_news",
     "imdb": "stanfordnlp/imdb",
     "yahoo": "community-datasets/yahoo_answers_topics",
+    # The names that these had before every data set on the hub got an owner.
+    "ag_news": "fancyzhx/ag_news",
+    "glue": "nyu-mll/glue",
+    "rotten_tomatoes": "cornell-movie-review-data/rotten_tomatoes",
+    "snli": "stanfordnlp/snli",
+    "tweet_eval": "cardiffnlp/tweet_eval",
+    "yahoo_answers_topics": "community-datasets/yahoo_answers_topics",
+    "yelp_polarity": "fancyzhx/yelp_polarity",
 }
 _YAHOO_PARTS = ("question_title", "question_content", "best_answer")
 
@@ -23,13 +34,16 @@ def from_folder(folder: Path, encoding: str | None) -> Table:
         path for path in folder.glob("[!.]*/[!.]*") if path.is_file() and path.name not in ("Thumbs.db", "desktop.ini")
     )
     require(bool(files), f"{folder} is a folder, but not one with a subfolder of text files for each class.")
-    texts = (decode(read_bytes(path), path, encoding).replace("\r\n", "\n").removesuffix("\n") for path in files)
+    texts = (read_text(path, encoding).replace("\r\n", "\n").removesuffix("\n") for path in files)
     return Table(["text", "label"], [[text, path.parent.name] for text, path in zip(texts, files, strict=True)])
 
 
 def from_hub(spec: str) -> Table:
-    _, *parts = spec.split(":")
-    require(len(parts) in (2, 3), f"Write a hub data set as hf:NAME:SPLIT or hf:NAME:CONFIG:SPLIT, not {spec}.")
+    _, *parts = regex.split(r":(?![^\[]*\])", spec)  # not at the colon of a slice, as in test[:100]
+    require(
+        len(parts) in (2, 3) and all(parts),
+        f"Write a hub data set as hf:NAME:SPLIT or hf:NAME:CONFIG:SPLIT, not {spec}.",
+    )
     datasets, name = import_extra("datasets", "hub"), HUB_NAMES.get(parts[0], parts[0])
     try:
         loaded = datasets.load_dataset(name, *parts[1:-1], split=parts[-1])
@@ -40,12 +54,28 @@ def from_hub(spec: str) -> Table:
 
 def _from_dataset(dataset: Any) -> Table:
     columns = dataset.to_dict()
-    for name, feature in dataset.features.items():
-        if hasattr(feature, "names"):  # -1 marks a hidden label
-            columns[name] = [None if code is None or code < 0 else feature.names[code] for code in columns[name]]
+    orders = {name: feature.names for name, feature in dataset.features.items() if hasattr(feature, "names")}
+    for name, order in orders.items():  # -1 marks a hidden label
+        columns[name] = [None if code is None or code < 0 else order[code] for code in columns[name]]
     if "text" not in columns and all(part in columns for part in _YAHOO_PARTS):
         columns["text"] = [" ".join(filter(None, parts)) for parts in zip(*map(columns.pop, _YAHOO_PARTS), strict=True)]
-    return Table(list(columns), [list(map(cell, row)) for row in zip(*columns.values(), strict=True)])
+    return Table(list(columns), [list(map(cell, row)) for row in zip(*columns.values(), strict=True)], orders=orders)
+
+
+def with_labels(table: Table, name: str, path: Path, encoding: str | None) -> Table:
+    """The table with one more column: the lines of a labels file."""
+    require(path.is_file(), f"There is no labels file {path}.")
+    labels = lines(read_text(path, encoding))
+    require(
+        len(labels) == len(table.rows),
+        f"{name} has {len(table.rows):,} rows, but {path} has {len(labels):,} lines. It needs one label for each row.",
+    )
+    width = len(table.columns)
+    rows = [
+        [*row[:width], *[""] * (width - len(row)), label, *row[width:]]
+        for row, label in zip(table.rows, labels, strict=True)
+    ]
+    return table._replace(columns=[*table.columns, path.name], rows=rows)
 
 
 def _record(item: Any) -> Any:

@@ -1,6 +1,5 @@
 """Files as tables of strings. Every cell is read as it was typed, never as a number or a missing value."""
 
-import csv
 import gzip
 import io
 import json
@@ -8,13 +7,13 @@ import unicodedata
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from itertools import islice
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import charset_normalizer
 
+from textspar.data import delimited
 from textspar.errors import TextsparError, first_line, import_extra
 from textspar.specs import require
 
@@ -27,10 +26,23 @@ class Table(NamedTuple):
     columns: list[str]
     rows: list[list[str]]
     above: int = 0  # lines above the header
+    numbered: bool = False  # there was no header, so the columns are called 1, 2, ...
+    orders: Mapping[str, Sequence[str]] = {}  # for a column, its classes as the data set numbers them
+    unsplit: str = ""  # a mark that every line holds, though the lines were read whole
+
+
+class Layout(NamedTuple):
+    """What is known of a file before it is read."""
+
+    names: Collection[str]  # squeezed; by one of these a header row can be known
+    encoding: str | None
+    header: bool
+    delimiter: str | None
+    columns_named: bool
 
 
 def squeeze(name: str) -> str:
-    """A header or label without its case, spacing and punctuation. A sign stays: -1 is not 1."""
+    """A column's name without its case, spacing and punctuation. A sign stays: -1 is not 1."""
     name = unicodedata.normalize("NFKC", name).strip().casefold()
     kept = "".join(filter(str.isalnum, name))
     return name if not kept or name[0] in "+-" or kept.isdigit() else kept
@@ -47,20 +59,23 @@ def _check_size(size: int, path: Path) -> None:
 
 
 def read_bytes(path: Path) -> bytes:
-    if path.suffix.lower() != ".gz":
-        _check_size(path.stat().st_size, path)
-        return path.read_bytes()
-    with gzip.open(path) as file:
-        _check_size(file.seek(MAX_BYTES + 1), path)  # counts without keeping anything
-        file.seek(0)
-        return file.read()
+    try:
+        if path.suffix.lower() != ".gz":
+            _check_size(path.stat().st_size, path)
+            return path.read_bytes()
+        with gzip.open(path) as file:
+            _check_size(file.seek(MAX_BYTES + 1), path)  # counts without keeping anything
+            file.seek(0)
+            return file.read()
+    except (OSError, EOFError, zlib.error) as error:
+        raise TextsparError(f"Cannot read {path}: {first_line(error)}") from error
 
 
 def decode(raw: bytes, path: Path, encoding: str | None) -> str:
     try:
         if encoding:
             return raw.decode(encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
+    except (ValueError, LookupError) as error:
         raise TextsparError(f"Cannot read {path} with --encoding {encoding}: {error}") from error
     matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     text = next((str(match) for name in _ENCODINGS for match in matches if name in match.could_be_from_charset), "\0")
@@ -114,35 +129,10 @@ def _header_at(rows: list[list[str]], names: Collection[str]) -> int | None:
     return max(found[:2], key=lambda at: sum(map(bool, rows[at])) > 1) if found else None
 
 
-def _delimited(text: str, path: Path, names: Collection[str]) -> list[list[str]]:
-    def reader(delimiter: str, **options: Any) -> Any:
-        return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, **options)
-
-    def fit(delimiter: str) -> tuple[int, int]:
-        rows = [row for row in islice(reader(delimiter), 200) if row]
-        at = _header_at(rows, names)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return (0, max(widths.values(), default=0)) if at is None else (len(rows[at]), 0)
-
-    lines = None
-    try:
-        delimiter = max("\t,;|" if ".tsv" in path.name.lower() else ",;\t|", key=fit)
-        top: list[str] = next((row for row in reader(delimiter) if len(row) > 1), [])
-        lines = reader(delimiter, strict=True, skipinitialspace=bool(top) and all(each[:1] == " " for each in top[1:]))
-        return list(lines)
-    except csv.Error as error:
-        if lines and delimiter == "\t":  # many TSV files use quotation marks as plain characters
-            return list(reader(delimiter, quoting=csv.QUOTE_NONE))
-        where = f", near line {lines.line_num}" if lines else ""
-        raise TextsparError(
-            f"{path}{where}: {error}. A quotation mark is unmatched, or a cell is over that limit."
-        ) from error
-
-
 def _from_grid(grid: list[list[str]], names: Collection[str], header: bool) -> Table:
     grid = [row for row in grid if any(map(str.strip, row))]
     if not header or not grid:
-        return Table([str(number + 1) for number in range(max(map(len, grid), default=0))], grid)
+        return Table([str(number + 1) for number in range(max(map(len, grid), default=0))], grid, numbered=True)
     at = _header_at(grid, names)
     if at is None:
         usual = Counter(sum(map(bool, row)) for row in grid[:200]).most_common(1)[0][0]
@@ -175,22 +165,54 @@ def _sheet(raw: bytes, path: Path, names: Collection[str], header: bool) -> Tabl
     return max(tables, key=lambda table: (any(squeeze(name) in names for name in table.columns), bool(table.rows)))
 
 
-def read_table(path: Path, names: Collection[str], encoding: str | None, header: bool) -> Table:
-    """`names` are the squeezed names by which a header row can be known."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    require(
-        suffix in SUFFIXES,
-        f"Cannot tell the format of {path}. Its name should end in one of: {' '.join(SUFFIXES)} (or .gz).",
-    )
-    try:
+def _from_text(text: str, path: Path, suffix: str, layout: Layout) -> Table:
+    names, header, delimiter = layout.names, layout.header, layout.delimiter
+    if not delimiter:
+        marks = ",;\t|" if suffix == ".csv" else "\t,;|"
+        delimiter = delimited.likely_delimiter(text, marks, lambda rows: _header_at(rows, names) if header else None)
+        if not header and not layout.columns_named and suffix == ".txt" and delimited.is_prose(text, delimiter):
+            table = _from_grid(delimited.split(text, path, delimited.WHOLE_LINES), names, header)
+            return table._replace(unsplit=delimiter * all(delimiter in row[0] for row in table.rows))
+    grid = delimited.split(text, path, delimiter)
+    if delimiter == delimited.WHOLE_LINES:  # the first line is a text too, unless it is a column's name
+        header = header and _header_at(grid[:1], names) is not None
+    if not (header or layout.columns_named or layout.delimiter):
+        require(
+            len({len(row) for row in grid if any(map(str.strip, row))}) < 2 or not delimited.is_prose(text, delimiter),
+            f"The rows of {path} have different numbers of cells, so texts would be cut at {delimiter!r}. "
+            "If each line is one text, pass --delimiter none. Otherwise quote those texts, or pass --text 1.",
+        )
+    return _from_grid(grid, names, header)
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    return decode(read_bytes(path), path, encoding)
+
+
+def read_table(path: Path, layout: Layout) -> Table:
+    suffix = suffix_of(path)
+    if suffix in (".parquet", ".xlsx"):
         raw = read_bytes(path)
-        if suffix in (".parquet", ".xlsx"):
-            return _parquet(raw, path) if suffix == ".parquet" else _sheet(raw, path, names, header)
-    except TextsparError:
-        raise
-    except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile) as error:
-        raise TextsparError(f"Cannot read {path}: {first_line(error)}") from error
-    text = decode(raw, path, encoding)
-    if "json" in suffix:
+        try:
+            return _parquet(raw, path) if suffix == ".parquet" else _sheet(raw, path, layout.names, layout.header)
+        except TextsparError:
+            raise
+        except Exception as error:  # a damaged file fails in its library in many ways
+            raise TextsparError(f"Cannot read {path}: {first_line(error)}") from error
+    known = suffix in SUFFIXES or bool(layout.delimiter)
+    unknown = (
+        f"Cannot tell the format of {path}. Its name should end in one of: {' '.join(SUFFIXES)} (or .gz). "
+        "For a text file with another name, pass --delimiter."
+    )
+    require(known or b"__label__" in read_bytes(path), unknown)
+    text = read_text(path, layout.encoding)
+    if suffix in (".json", ".jsonl", ".ndjson"):
         return from_records(_json_records(text, path), path)
-    return _from_grid(_delimited(text, path, names), names, header)
+    if suffix != ".csv" and not (layout.delimiter or layout.columns_named) and delimited.is_fasttext(text):
+        return Table(["text", "label"], delimited.fasttext(text))
+    require(known, unknown)
+    return _from_text(text, path, suffix, layout)
