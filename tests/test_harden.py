@@ -83,16 +83,15 @@ def test_a_new_process_predicts_what_training_did(tiny, tmp_path, monkeypatch):
 
     def watched(run, defenses):
         best = fit(run, defenses)
-        before.append(run.classifier().predict_proba(TEXTS))
+        before.append(run.classifier().predict_proba(TEXTS, seed=0))
         return best
 
     monkeypatch.setattr(Session, "fit", watched)
     harden(
         "masked", tiny, tmp_path / "m", ["mi4d:position=random", "sem", "normalize", "ib", "ranmask:draws=5,rule=logit"]
     )
-    script = (
-        "import json, sys, textspar; print(textspar.load(sys.argv[1]).predict_proba(json.loads(sys.argv[2])).tolist())"
-    )
+    script = "import json, textspar; from sys import argv; "
+    script += "print(textspar.load(argv[1]).predict_proba(json.loads(argv[2]), seed=0).tolist())"
     done = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "m", json.dumps(TEXTS)], capture_output=True, check=True
     )
@@ -104,7 +103,7 @@ def test_a_new_process_predicts_what_training_did(tiny, tmp_path, monkeypatch):
 def test_model_folders_of_format_1_still_open(name):
     expected = json.loads((FIXTURES / "format-1/expected.json").read_text())
     assert np.allclose(
-        textspar.load(FIXTURES / "format-1" / name).predict_proba(expected["texts"]), expected[name], atol=1e-4
+        textspar.load(FIXTURES / "format-1" / name).predict_proba(expected["texts"], seed=0), expected[name], atol=1e-4
     )
 
 

@@ -1,5 +1,6 @@
 """Turns whatever a user calls their model into a `Classifier`."""
 
+import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any, Literal, TypedDict, Unpack
 from textspar import specs
 from textspar.errors import TextsparError, first_line
 from textspar.models.classifier import Classifier
-from textspar.models.function import FunctionClassifier, from_estimator
+from textspar.models.estimator import EstimatorClassifier
+from textspar.models.function import FunctionClassifier
 from textspar.seeding import file_digest
 from textspar.specs import require
 
@@ -36,6 +38,33 @@ def class_names(given: str | Sequence[str] | None) -> list[str]:
     return labels
 
 
+def renamed(own: Sequence[str], given: Sequence[str]) -> list[str]:
+    """`--labels` in the order of the model's scores. A name that the model already has stays with its class."""
+    require(len(given) == len(own), f"--labels has {len(given)} names, but the model has {len(own)} classes.")
+
+    def place(name: str) -> int | None:
+        key, *keys = ("".join(filter(str.isalnum, each.casefold())) for each in (name, *own))
+        alike = [at for at, each in enumerate(keys) if each == key]
+        shortened = [
+            at
+            for at, each in enumerate(keys)
+            if min(len(each), len(key)) >= 3 and (each.startswith(key) or key.startswith(each))
+        ]
+        found = [own.index(name)] if name in own else alike or shortened
+        return found[0] if len(found) == 1 else None
+
+    places = [place(name) for name in given]
+    if set(places) == set(range(len(own))):
+        return [given[places.index(index)] for index in range(len(own))]
+    for index, (name, at) in enumerate(zip(given, places, strict=True)):
+        require(
+            at in (None, index) or places[at or 0] == at or not any(map(str.isalpha, name)),
+            f"--labels would give the name '{name}' to the model's class '{own[index]}'. "
+            f"Name the classes in the model's order: {', '.join(own)}.",
+        )
+    return list(given)
+
+
 def load(model: Any, *, layers: Sequence[Any] = (), **options: Unpack[ModelOptions]) -> Classifier:
     """Open a model. `predict(texts)` gives label names, and `predict_proba(texts)` an array.
 
@@ -54,12 +83,11 @@ def load(model: Any, *, layers: Sequence[Any] = (), **options: Unpack[ModelOptio
         if isinstance(model, str | os.PathLike)
         else _from_object(model, labels, options)
     )
+    if options.get("precision"):
+        loaded = loaded.at_precision(options["precision"] == "fast")
     if labels and labels != loaded.labels:
-        require(
-            len(labels) == len(loaded.labels),
-            f"--labels has {len(labels)} names, but the model has {len(loaded.labels)} classes.",
-        )
-        loaded.labels = labels
+        loaded = copy.copy(loaded)  # it may be the caller's
+        loaded.labels = renamed(loaded.labels, labels) if loaded.labels else labels
     if layers:
         from textspar.defenses.registry import wrap
 
@@ -87,7 +115,11 @@ def _from_name(name: str, labels: list[str], options: ModelOptions) -> Classifie
         return FunctionClassifier(endpoint, labels, options.get("scores") or "probabilities", endpoint.name, batch)
     path = specs.user_file(name)
     if path or name.endswith(_PICKLES):
-        loaded = _from_object(specs.import_object(name) if path else _unpickle(name, options), labels, options)
+        try:
+            found = specs.import_object(name) if path else _unpickle(name, options)
+        except SystemExit as error:
+            raise TextsparError(f"{name} called sys.exit({error.code!r}) while it was being loaded.") from error
+        loaded = _from_object(found, labels, options)
         loaded.name = name
         if isinstance(loaded, FunctionClassifier):
             loaded.source = f"{file_digest(path or Path(name))}:{name.rpartition(':')[2] if path else ''}"
@@ -122,19 +154,12 @@ def _from_object(model: Any, labels: list[str], options: ModelOptions) -> Classi
     if isinstance(model, Classifier):
         return model
     name = getattr(model, "__qualname__", type(model).__name__)
-    is_pipeline = type(model).__module__.startswith("transformers.pipelines")
-    pair = (model.model, model.tokenizer) if is_pipeline else model
-    if isinstance(pair, tuple) and len(pair) == 2 and hasattr(pair[0], "config"):
-        from textspar.models.network import Transformer
-
-        kind = type(pair[0]).__name__
-        require(
-            kind.endswith("ForSequenceClassification"),
-            f"A {kind} does not classify texts: expected a sequence classifier.",
-        )
-        return _neural(Transformer(*pair, options.get("max_length")), pair[0].name_or_path or kind, options, move=False)
+    if type(model).__module__.startswith("transformers.pipelines"):
+        return _from_pipeline(model, options)
+    if isinstance(model, tuple) and len(model) == 2 and hasattr(model[0], "config"):
+        return _from_pair(model[0], model[1], options.get("max_length"), options)
     if hasattr(model, "fit") and hasattr(model, "predict"):
-        return from_estimator(model, None, name)
+        return EstimatorClassifier(model, name)
     require(
         not hasattr(model, "save_pretrained"),
         "Pass a Hugging Face model together with its tokenizer: (model, tokenizer).",
@@ -142,11 +167,56 @@ def _from_object(model: Any, labels: list[str], options: ModelOptions) -> Classi
     require(
         callable(model), f"A {type(model).__name__} is not a model: expected a function from a list of texts to scores."
     )
-    labels = labels or [str(label) for label in getattr(model, "labels", ())]
-    if any(kind.__name__ == "ModelWrapper" for kind in type(model).__mro__):  # TextAttack's
+    own = [str(label) for label in getattr(model, "labels", ())]
+    wrapper = any(kind.__name__ == "ModelWrapper" for kind in type(model).__mro__)  # TextAttack's
+    if wrapper and not own:
         config = getattr(model.model, "config", None)
-        labels = labels or [str(label) for _, label in sorted(getattr(config, "id2label", {}).items())]
+        own = [str(label) for _, label in sorted(getattr(config, "id2label", {}).items())]
+    labels = renamed(own, labels) if len(own) == len(labels) else labels or own
+    if wrapper:
         return FunctionClassifier(model, labels, options.get("scores") or "auto", name, 32)
     return FunctionClassifier(
         model, labels, options.get("scores") or "probabilities", name, getattr(model, "batch_size", 512)
     )
+
+
+def _from_pipeline(pipeline: Any, options: ModelOptions) -> Classifier:
+    """Only the pipeline's model and tokenizer are run, so a setting that changes its answer is kept or refused."""
+    from transformers import TextClassificationPipeline
+
+    require(
+        isinstance(pipeline, TextClassificationPipeline),
+        f"A {pipeline.task or type(pipeline).__name__} pipeline is not supported: its answer is not that of its "
+        "model's own classes. Wrap it in a function that returns a row of class probabilities for each text.",
+    )
+    config = pipeline.model.config
+    applied = pipeline._postprocess_params.get("function_to_apply") or getattr(config, "function_to_apply", None)
+    applied = str(getattr(applied, "value", applied)).lower() if applied else ""
+    require(
+        applied != "sigmoid" or config.num_labels == 1,
+        "The pipeline applies a sigmoid to each label, so it is multi-label and gives no single class to attack. "
+        "To audit one label, wrap it in a function that returns that label's score for each text.",
+    )
+    require(
+        applied != "none" or config.num_labels > 1,
+        "The pipeline returns one raw number, as a regression model does: it has no classes for an attack to change.",
+    )
+    cutting = pipeline._preprocess_params
+    window = options.get("max_length") or (cutting.get("max_length") if cutting.get("truncation", True) else None)
+    return _from_pair(pipeline.model, pipeline.tokenizer, window, options)
+
+
+def _from_pair(model: Any, tokenizer: Any, window: int | None, options: ModelOptions) -> Classifier:
+    from textspar.defenses import folder
+    from textspar.models.network import Transformer
+
+    kind, origin = type(model).__name__, model.name_or_path
+    require(
+        kind.endswith("ForSequenceClassification"), f"A {kind} does not classify texts: expected a sequence classifier."
+    )
+    loaded = _neural(Transformer(model, tokenizer, window), origin or kind, options, move=False)
+    description = folder.describe(origin) if origin else {}
+    if not description.get("layers"):
+        return loaded
+    loaded.notes.append(f"The model runs behind the inference layers of {origin}, which plain transformers leaves out.")
+    return folder.with_layers(loaded, origin, description)

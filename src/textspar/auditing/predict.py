@@ -10,6 +10,7 @@ from textspar.auditing.setup import (
 from textspar.data import examples
 from textspar.data.examples import Data
 from textspar.errors import ModelError, TextsparError
+from textspar.models.classifier import softmax
 from textspar.text import Input
 
 
@@ -22,7 +23,7 @@ def predict(model: Any, data: Any, **options: Unpack[Options]) -> list[dict[str,
 def predictions(classifier: Any, table: Data) -> list[dict[str, Any]]:
     def classify(inputs: list[Input]) -> list[dict[str, Any]]:
         try:
-            rows = classifier.predict_proba(inputs)
+            scores, classes = classifier.serve(inputs)
         except ModelError as error:
             if len(inputs) > 1:
                 return classify(inputs[: len(inputs) // 2]) + classify(inputs[len(inputs) // 2 :])
@@ -30,10 +31,10 @@ def predictions(classifier: Any, table: Data) -> list[dict[str, Any]]:
         return [
             {
                 "text": value,
-                "predicted": classifier.labels[row.argmax()],
+                "predicted": classifier.labels[decided],
                 "probabilities": dict(zip(classifier.labels, row.tolist(), strict=True)),
             }
-            for value, row in zip(inputs, rows, strict=True)
+            for value, row, decided in zip(inputs, softmax(scores), classes, strict=True)
         ]
 
     inputs = [example.input for example in table.examples]

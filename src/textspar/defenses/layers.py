@@ -1,13 +1,13 @@
 """Inference layers, and a classifier behind them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from random import Random
 from typing import Any, ClassVar
 
 import numpy as np
 
-from textspar.models.classifier import Classifier, Gradient, GradientQuery, Seeds
+from textspar.models.classifier import Answers, Classifier, Gradient, GradientQuery, Seeds, leading
 from textspar.seeding import digest
 from textspar.text import Input, fields_of
 
@@ -56,9 +56,17 @@ def rewritten(value: Input, layers: Sequence[Layer], rng: Random) -> Input:
     return texts[0] if isinstance(value, str) else texts
 
 
+def _declared(layer: Layer) -> dict[str, object]:
+    return {field.name: getattr(layer, field.name) for field in fields(layer)}
+
+
 def training_key(value: Input) -> str:
     """Knows a text again whatever its case, spacing and punctuation, without storing it."""
     return digest(["".join(filter(str.isalnum, text.casefold())) or text for text in fields_of(value)])[:12]
+
+
+def _by_largest(scores: np.ndarray) -> Answers:
+    return Answers(scores, scores.argmax(1))
 
 
 class Hardened(Classifier):
@@ -70,17 +78,20 @@ class Hardened(Classifier):
         self.voter = next((layer for layer in layers if isinstance(layer, VotingLayer)), None)
         self.token_layers = [layer for layer in layers if isinstance(layer, TokenLayer)]
         self.random, self.votes = any(layer.random for layer in layers) or inner.random, self.voter is not None
-        self._rng = Random(0)
+        self._rng = Random(0)  # for calls without seeds; `predict` brings its own
 
     def draw(self, inputs: Sequence[Input], seeds: Seeds, exact: bool) -> np.ndarray:
-        """The inner model's scores for one copy of each text."""
+        """The inner model's scores for one copy of each text, the largest being its decision."""
+        return leading(*self._once(inputs, seeds, exact))
+
+    def _once(self, inputs: Sequence[Input], seeds: Seeds, exact: bool) -> Answers:
         seeded = seeds is not None and any(layer.random for layer in self.layers)
         rngs = [Random(seed) for seed in seeds or ()] if seeded else [self._rng] * len(inputs)
         texts = [rewritten(value, self.layers, rng) for value, rng in zip(inputs, rngs, strict=True)]
         if not self.token_layers:
-            scores = self.inner.scores(texts) if exact else self.inner.guide(texts)
+            answers = self.inner.answers(texts) if exact else _by_largest(self.inner.guide(texts))
             self.labels = self.labels or self.inner.labels
-            return scores
+            return answers
         tokens = self.inner.tokens
 
         def encode(part: slice) -> list[Any]:
@@ -89,11 +100,16 @@ class Hardened(Classifier):
                 rows = [layer.retoken(row, tokens, rng) for row, rng in zip(rows, rngs[part], strict=True)]
             return rows
 
-        return self.inner.scores_of(encode(slice(None))) if exact else self.inner.guide_of(len(texts), encode)
+        return _by_largest(
+            self.inner.scores_of(encode(slice(None))) if exact else self.inner.guide_of(len(texts), encode)
+        )
 
     def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
+        return self.answers(inputs, seeds).scores
+
+    def answers(self, inputs: Sequence[Input], seeds: Seeds = None) -> Answers:
         if self.voter is None:
-            return self.draw(inputs, seeds, exact=True)
+            return self._once(inputs, seeds, exact=True)
         draws, parts = self.voter.draws, []
         seeds = seeds or [self._rng.getrandbits(48) for _ in inputs]
         for at in range(0, len(inputs), 16):
@@ -102,7 +118,7 @@ class Hardened(Classifier):
                 copies, [seed + draw for seed in seeds[at : at + 16] for draw in range(draws)], exact=True
             )
             parts.append(self.voter.combine(scores.reshape(-1, draws, scores.shape[1])))
-        return np.concatenate(parts)
+        return _by_largest(np.concatenate(parts))
 
     def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         return self.draw(inputs, seeds, exact=False)
@@ -125,8 +141,20 @@ class Hardened(Classifier):
     def trained_on(self, inputs: Sequence[Input]) -> int:
         return sum(training_key(value) in self.training_keys for value in inputs)
 
+    def at_precision(self, fast: bool) -> Classifier:
+        inner = self.inner.at_precision(fast)
+        if inner is self.inner:
+            return self
+        other = Hardened(inner, self.layers, self.training_keys)
+        other.labels, other.name = self.labels, self.name
+        return other
+
+    def identity(self) -> dict[str, object]:
+        layers = [{"kind": layer.kind, "settings": digest(_declared(layer))} for layer in self.layers]
+        return {"inner": self.inner.identity(), "layers": layers}
+
     def fingerprint(self) -> str:
-        return digest(self.inner.fingerprint(), [(layer.kind, vars(layer)) for layer in self.layers])
+        return digest(self.inner.fingerprint(), [(layer.kind, _declared(layer)) for layer in self.layers])
 
     def tolerance(self) -> float:
         return self.inner.tolerance()

@@ -80,10 +80,16 @@ def read(answer: Any, count: int, labels: Sequence[str], kind: Scores) -> np.nda
     if kind == "logits" or (kind == "auto" and not probabilities):
         rows = np.where(np.isneginf(rows), np.log(FLOOR), rows)
         return np.hstack([np.zeros_like(rows), rows]) if single else rows
+    if not probabilities and rows.min() >= 0 and rows.max() <= 1 + 1e-6:
+        raise ModelError(
+            f"The model returned {rows[0].round(3).tolist()} and the like: scores from 0 to 1 that do not sum to 1, "
+            "as a multi-label model's sigmoids are. That gives no single class to attack. To audit one label, have a "
+            "function return that label's probability alone, one number for each text."
+        )
     if not probabilities:
         raise ModelError(
             f"The model returned {rows[0].round(3).tolist()} and the like; expected probabilities that sum to 1. "
-            "For logits, pass --scores logits. A multi-label or regression model cannot be attacked: "
-            "it gives no single class."
+            "If they are logits, of which the largest decides, pass --scores logits. "
+            "A regression model cannot be attacked: it has no classes."
         )
     return np.log((np.hstack([1 - rows, rows]) if single else rows).clip(FLOOR))

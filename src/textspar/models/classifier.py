@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from random import Random, SystemRandom
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,14 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return powers / powers.sum(-1, keepdims=True)
 
 
+def leading(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The scores, with each row's given class raised to just above the others if it is not the largest."""
+    rows, raised = np.flatnonzero(scores.argmax(1) != classes), scores.copy()
+    top = scores[rows].max(1)
+    raised[rows, classes[rows]] = top + 1e-6 * np.abs(top).clip(1)
+    return raised
+
+
 class Classifier:
     """A text classifier. `textspar.load` makes one from any supported kind of model."""
 
@@ -54,16 +63,26 @@ class Classifier:
         self.usage: Counter[str] = Counter()
         self.notes: list[str] = []
 
-    def predict_proba(self, texts: Sequence[Input]) -> np.ndarray:
+    def predict_proba(self, texts: Sequence[Input], seed: int | None = None) -> np.ndarray:
         """One row of class probabilities for each text, in the order of `labels`."""
+        return softmax(self.serve(texts, seed).scores)
+
+    def predict(self, texts: Sequence[Input], seed: int | None = None) -> list[str]:
+        """The model's own decision for each text."""
+        return [self.labels[index] for index in self.serve(texts, seed).classes]
+
+    def serve(self, texts: Sequence[Input], seed: int | None = None) -> Answers:
+        """`answers` for any number of texts. Without a seed, random layers draw what nobody can foresee."""
         if isinstance(texts, str):
             raise TextsparError("Pass a list of texts, not one string.")
         inputs = [text if isinstance(text, str) else tuple(text) for text in texts]
-        parts = [softmax(self.scores(inputs[start : start + 1024])) for start in range(0, len(inputs), 1024)]
-        return np.concatenate(parts) if parts else np.empty((0, len(self.labels)))
-
-    def predict(self, texts: Sequence[Input]) -> list[str]:
-        return [self.labels[row.argmax()] for row in self.predict_proba(texts)]
+        rng, parts = SystemRandom() if seed is None else Random(seed), []
+        for start in range(0, len(inputs), 1024):
+            part = inputs[start : start + 1024]
+            parts.append(self.answers(part, [rng.getrandbits(48) for _ in part] if self.random else None))
+        if not parts:
+            return Answers(np.empty((0, len(self.labels))), np.empty(0, int))
+        return Answers(*map(np.concatenate, zip(*parts, strict=True)))
 
     def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         """Logits or log-probabilities at full precision."""
@@ -81,6 +100,10 @@ class Classifier:
     def tolerance(self) -> float:
         """How far a margin from `guide` may be from the true one."""
         return 0.0
+
+    def at_precision(self, fast: bool) -> "Classifier":
+        """This model with or without fast arithmetic in `guide`. The object itself stays as it is."""
+        return self
 
     def gradients(self, queries: Sequence[GradientQuery]) -> list[Gradient]:
         raise NotImplementedError

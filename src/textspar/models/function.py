@@ -1,6 +1,7 @@
-"""Any callable as a classifier, scikit-learn pipelines and TextAttack's wrappers among them."""
+"""Any callable as a classifier, TextAttack's wrappers and endpoints among them."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,16 @@ import numpy as np
 from textspar.errors import ModelError, TextsparError, first_line
 from textspar.models import answers
 from textspar.models.classifier import Classifier, Seeds
-from textspar.specs import require
+from textspar.seeding import digest
 from textspar.text import Input
+
+
+def _code(function: object) -> str | None:
+    """A digest of a function's source text, where Python can find it."""
+    try:
+        return digest(inspect.getsource(function)) if inspect.isroutine(function) else None
+    except (OSError, TypeError):
+        return None
 
 
 class FunctionClassifier(Classifier):
@@ -22,49 +31,40 @@ class FunctionClassifier(Classifier):
     ) -> None:
         super().__init__(labels, name)
         self.function, self.kind, self.batch = function, scores, batch
-        self.source = name  # what identifies it
+        self.source = name  # a digest of its file, if it came from one
+        self._code = _code(function)
 
-    def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
-        parts: list[np.ndarray] = []
+    def in_batches(self, call: Callable[[list[Any]], Any], inputs: Sequence[Input]) -> Iterator[tuple[Any, int]]:
+        """What the user's code returns for each batch, and for how many texts. Its failures become `ModelError`."""
         done = 0
         while done < len(inputs):
             texts = list(inputs[done : done + self.batch])
             try:
-                answer = self.function(texts)
+                answer = call(texts)
             except TextsparError:
                 raise
+            except SystemExit as error:
+                raise ModelError(f"The model called sys.exit({error.code!r}) instead of answering.") from error
             except Exception as error:
                 if len(texts) > 1 and (isinstance(error, MemoryError) or "out of memory" in str(error).lower()):
                     self.batch = len(texts) // 2
                     continue
                 raise ModelError(f"The model raised {type(error).__name__}: {first_line(error)}") from error
-            if not self.labels and isinstance(answer, list):
-                self.labels = sorted({str(name) for row in answer for name in answers.by_name(row) or ()})
-            parts.append(answers.read(answer, len(texts), self.labels, self.kind))
-            self.labels = self.labels or [str(index) for index in range(parts[0].shape[1])]
+            yield answer, len(texts)
             self.usage["forward_rows"] += len(texts)
             done += len(texts)
+
+    def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
+        parts: list[np.ndarray] = []
+        for answer, count in self.in_batches(self.function, inputs):
+            if not self.labels and isinstance(answer, list):
+                self.labels = sorted({str(name) for row in answer for name in answers.by_name(row) or ()})
+            parts.append(answers.read(answer, count, self.labels, self.kind))
+            self.labels = self.labels or [str(index) for index in range(parts[0].shape[1])]
         return np.concatenate(parts)
+
+    def identity(self) -> dict[str, object]:
+        return {"kind": "function", "source": self.source, "code": self._code, "scores": self.kind}
 
     def fingerprint(self) -> str:
         return self.source
-
-
-def from_estimator(estimator: Any, labels: Sequence[str] | None, name: str) -> FunctionClassifier:
-    from sklearn.base import is_regressor
-
-    regressor = hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
-    require(not regressor, "The model is a regressor: it has no classes for an attack to change.")
-    classes = getattr(estimator, "classes_", None)
-    require(classes is not None, "The scikit-learn model has no classes_: fit it first.")
-    last = estimator[-1] if hasattr(estimator, "steps") else estimator
-    multi_label = getattr(last, "multilabel_", False) or any(np.ndim(each) for each in classes)  # type: ignore[union-attr]
-    require(not multi_label, "The model is multi-label: a text has no single class for an attack to change.")
-    names = labels or [str(each) for each in classes]  # type: ignore[union-attr]
-    if hasattr(estimator, "predict_proba"):
-        return FunctionClassifier(estimator.predict_proba, names, "probabilities", name, 4096)
-    if hasattr(estimator, "decision_function"):
-        return FunctionClassifier(estimator.decision_function, names, "logits", name, 4096)
-    return FunctionClassifier(
-        lambda texts: estimator.predict(texts)[:, None] == classes, names, "probabilities", name, 4096
-    )

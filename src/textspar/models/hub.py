@@ -26,6 +26,31 @@ def quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def knows_words(tokenizer: Any) -> bool:
+    """Without its files, a tokenizer loads with its special tokens and a word mark or two, and reads nothing."""
+    return len(tokenizer) > len(set(tokenizer.all_special_tokens)) + 2
+
+
+def no_tokenizer(name: str) -> str:
+    return (
+        f"'{name}' has no tokenizer files, so it could not read a word. Save the tokenizer that it was trained with "
+        "beside its weights: tokenizer.save_pretrained(FOLDER)."
+    )
+
+
+def revision(name: str) -> str | None:
+    """The hub commit from which a model loads, cached or else fetched. None for a folder, or if it cannot be had."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if Path(name).is_dir():
+        return None
+    try:
+        cached = try_to_load_from_cache(name, "config.json")
+        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json")).parent.name
+    except Exception:  # loading the model will say what is wrong
+        return None
+
+
 def pretrained(kind: str, name: str, trust_remote_code: bool = False, **options: Any) -> Any:
     """`transformers.<kind>.from_pretrained`. A cached copy is used without asking the network."""
     import transformers
@@ -40,18 +65,23 @@ def pretrained(kind: str, name: str, trust_remote_code: bool = False, **options:
             # A tokenizer whose files are not cached can load as an empty one, so its size is checked.
             with contextlib.suppress(OSError, ValueError):
                 loaded = load(True)
-                if kind != "AutoTokenizer" or len(loaded) > len(loaded.all_special_ids):
+                if kind != "AutoTokenizer" or knows_words(loaded):
                     return loaded
-            return load(False)
+            loaded = load(False)
     except Exception as error:
         if "trust_remote_code" in str(error):
             raise TextsparError(f"'{name}' runs code of its own. If you trust it, pass --trust-remote-code.") from error
+        if kind == "AutoTokenizer" and Path(name).is_dir() and not any(Path(name).glob("tokenizer*")):
+            raise TextsparError(no_tokenizer(name)) from error
         cause = (
             "Cannot load the model folder"
             if Path(name).is_dir()
             else "No folder, cached copy or download has the model"
         )
         raise TextsparError(f"{cause} '{name}': {first_line(error)}") from error
+    if kind == "AutoTokenizer" and not knows_words(loaded):
+        raise TextsparError(no_tokenizer(name))
+    return loaded
 
 
 def pick_device(name: str | None) -> torch.device:

@@ -1,5 +1,6 @@
 """Trainable networks: a common face for Hugging Face classifiers and for our CNN and BiLSTM."""
 
+import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,10 +8,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from textspar.errors import TextsparError
-from textspar.models import hub
+from textspar.errors import TextsparError, first_line
+from textspar.models import hub, padding
 from textspar.models.tokens import Batch, Tokens
 from textspar.specs import require
+
+_SHORT, _LONG = (
+    "the film was a good one , really",
+    "this long and dull story was not quite what we came to see in the end",
+)
 
 
 class States(NamedTuple):
@@ -33,6 +39,11 @@ class Network(nn.Module):
         return self.embedding.weight.device
 
     @property
+    def takes_embeddings(self) -> bool:
+        """Whether vectors can go in instead of token ids, as gradients and some defenses need."""
+        return True
+
+    @property
     def head_name(self) -> str:
         """The path of the last linear layer."""
         return [name for name, module in self.named_modules() if isinstance(module, nn.Linear)][-1]
@@ -45,6 +56,10 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch, embedded: torch.Tensor | None = None) -> torch.Tensor:
         return self.states(batch, embedded).logits
+
+    def own_logits(self, batch: Batch) -> torch.Tensor:
+        """What the model's own library gives for texts into which no layer has put tokens."""
+        return self(batch)
 
     def states(self, batch: Batch, embedded: torch.Tensor | None = None) -> States:
         raise NotImplementedError
@@ -72,14 +87,49 @@ class Transformer(Network):
             "regression": "is a regression model: it has no classes for an attack to change",
         }
         require(config.problem_type not in refusals, f"The model {refusals.get(config.problem_type)}.")
-        self.model = model
-        if config.pad_token_id is None:  # decoders need one to find a text's last token
+        require(hub.knows_words(tokenizer), hub.no_tokenizer(model.name_or_path))
+        self._lends_pad = config.pad_token_id is None
+        if self._lends_pad:  # decoders need one to find a text's last token; the caller's model keeps its config
+            model = copy.copy(model)
+            config = model.config = copy.copy(config)
             config.pad_token_id = tokenizer.pad_token_id or tokenizer.eos_token_id
+        self.model = model
         self.tokens = Tokens(tokenizer, window_of(model, tokenizer, max_length))
         self.tokens.pad = config.pad_token_id or 0
         names = [str(config.id2label[index]) for index in range(config.num_labels)]
         self.labels = names if len(names) > 1 else ["0", "1"]
         self.eval()
+        self._side, self._embedded_side = self._find_sides()
+
+    def _find_sides(self) -> tuple[padding.Side, padding.Side | None]:
+        """How to pad token ids, and how to pad vectors if the model takes them. Both are found by trying."""
+        rows = self.tokens.exact([_SHORT, _LONG])
+        # Under a narrow window the two would be cut to one length, and nothing padded.
+        rows[0] = self.tokens.wrap(self.tokens.plain(_SHORT)[: max(1, len(rows[1].ids) // 3)])
+        batch = Batch.of(rows, self.tokens.pad)
+
+        def from_ids(side: padding.Side) -> torch.Tensor:
+            return padding.run(self.model, batch, None, side).logits[0]
+
+        def from_vectors(side: padding.Side) -> torch.Tensor:
+            with torch.enable_grad():
+                embedded = self.embed(batch).detach().requires_grad_()
+                logits = padding.run(self.model, batch, embedded, side).logits[0]
+                torch.autograd.grad(logits[0], embedded)
+            return logits.detach()
+
+        with hub.quiet(), torch.inference_mode(False), torch.no_grad():
+            try:
+                alone = padding.run(self.model, Batch.of(rows[:1], self.tokens.pad), None, "none").logits[0]
+            except Exception as error:
+                raise TextsparError(f"The model cannot read a plain sentence: {first_line(error)}") from error
+            if not alone.isfinite().all():  # nothing can be compared, and whoever asks it next will say why
+                return "right", "right"
+            return padding.find_side(from_ids, alone) or "none", padding.find_side(from_vectors, alone)
+
+    @property
+    def takes_embeddings(self) -> bool:
+        return self._embedded_side is not None
 
     @classmethod
     def load(
@@ -118,22 +168,34 @@ class Transformer(Network):
             self.model.config.id2label = dict(enumerate(labels))
             self.model.config.label2id = {name: index for index, name in enumerate(labels)}
 
-    def _call(self, batch: Batch, embedded: torch.Tensor | None, **options: bool) -> Any:
-        ids, mask, types = batch.tensors(self.device)
-        inputs = {"token_type_ids": types} if batch.types.any() else {}
-        if embedded is None and (batch.ids[batch.mask == 1] == self.tokens.pad).any() and self.fast_head():
-            embedded = self.embed(batch)  # RoBERTa would give no position to pad tokens that are attended to
-        inputs |= {"input_ids": ids} if embedded is None else {"inputs_embeds": embedded}
-        output = self.model(attention_mask=mask, **inputs, **options)
-        output.logits = _two_sided(output.logits)
-        return output
+    def _call(self, batch: Batch, embedded: torch.Tensor | None, states: bool = False) -> padding.Output:
+        side = self._side if embedded is None else self._embedded_side
+        if side is None:
+            raise TextsparError(f"A {self.model.config.model_type} model takes token ids only, not their vectors.")
+        output = padding.run(self.model, batch, embedded, side, states)
+        return output._replace(logits=_two_sided(output.logits))
+
+    def _vectors_for_pads(self, batch: Batch, wanted: bool) -> torch.Tensor | None:
+        """Given as a vector, a pad token within a text counts as any other token."""
+        needed = wanted and self.takes_embeddings and (batch.ids[batch.mask == 1] == self.tokens.pad).any()
+        return self.embed(batch) if needed else None
+
+    def own_logits(self, batch: Batch) -> torch.Tensor:
+        return self._call(batch, self._vectors_for_pads(batch, self._lends_pad)).logits
+
+    def _vectors(self, batch: Batch, embedded: torch.Tensor | None) -> torch.Tensor | None:
+        # RoBERTa would give no position to the pad tokens that a layer inserts.
+        return (
+            self._vectors_for_pads(batch, self._lends_pad or bool(self.fast_head())) if embedded is None else embedded
+        )
 
     def forward(self, batch: Batch, embedded: torch.Tensor | None = None) -> torch.Tensor:
-        return self._call(batch, embedded).logits
+        return self._call(batch, self._vectors(batch, embedded)).logits
 
     def states(self, batch: Batch, embedded: torch.Tensor | None = None) -> States:
-        output = self._call(batch, embedded, output_hidden_states=True)
-        return States(output.logits, output.hidden_states[0], output.hidden_states[-1][:, 0])
+        logits, (first, last) = self._call(batch, self._vectors(batch, embedded), states=True)
+        reads_last = hasattr(self.model, "score") or getattr(self.model.config, "summary_type", None) == "last"
+        return States(logits, first, last[range(len(last)), batch.mask.sum(1) - 1] if reads_last else last[:, 0])
 
     def fast_head(self) -> Callable[[torch.Tensor], torch.Tensor] | None:
         """From the class token's last state to logits, for the architectures that the fast back ends know."""

@@ -1,8 +1,11 @@
 """A PyTorch network as a classifier: a cache on token ids, fast arithmetic for searches, and gradients."""
 
+import copy
 import hashlib
 from array import array
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -20,6 +23,7 @@ from textspar.models.word_networks import WordNetwork
 from textspar.seeding import digest
 from textspar.text import Input, fields_of
 
+_CACHED = 50_000  # token sequences
 _SLICE = 2048  # texts tokenised at a time; a GPU works on one slice while the next is tokenised
 
 
@@ -29,16 +33,24 @@ class NeuralClassifier(Classifier):
     def __init__(self, network: Network, name: str, fast: bool = True) -> None:
         super().__init__(network.labels, name)
         self.network, self.tokens, self._may_be_fast = network.eval(), network.tokens, fast
-        self.has_gradient = self.tokens.tokenizer.is_fast
+        self.has_gradient = self.tokens.tokenizer.is_fast and network.takes_embeddings
         self.costly = isinstance(network, Transformer) and network.device.type == "cpu"
         size = batch_tokens(network.device) * (1 if isinstance(network, Transformer) else 8)
         self.exact = Runner("exact", lambda batch, _: network(batch)[:, None], self.tokens.pad, size)
+        self._own = replace(self.exact, forward=lambda batch, _: network.own_logits(batch)[:, None])
         self.reads_pairs = False  # the fast back end is checked on the kind of input that the model is given
-        self._cache: Cache[bytes, np.ndarray] = Cache(50_000)
+        self._cache: Cache[bytes, np.ndarray] = Cache(_CACHED)
 
     def __getstate__(self) -> dict[str, object]:
         """Another process, such as a Ray worker, chooses its own back end."""
         return {key: value for key, value in vars(self).items() if key != "fast"}
+
+    def at_precision(self, fast: bool) -> Classifier:
+        if fast == self._may_be_fast:
+            return self
+        other = copy.copy(self)  # without the back end: see __getstate__
+        other._may_be_fast, other._cache, other.usage, other.notes = fast, Cache(_CACHED), Counter(), []
+        return other
 
     @cached_property
     def fast(self) -> Runner:
@@ -55,11 +67,14 @@ class NeuralClassifier(Classifier):
 
     def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         self.reads_pairs = not isinstance(inputs[0], str)
-        return self.scores_of(self.tokens.exact(inputs))
+        return self._run(self._own, self.tokens.exact(inputs))
 
     def scores_of(self, rows: Sequence[Encoded]) -> np.ndarray:
+        return self._run(self.exact, rows)
+
+    def _run(self, runner: Runner, rows: Sequence[Encoded]) -> np.ndarray:
         self.usage.update(exact_rows=len(rows), exact_tokens=sum(len(row.ids) for row in rows))
-        return self.exact(rows).cpu().double().numpy()
+        return runner(rows).cpu().double().numpy()
 
     def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         return self.guide_of(len(inputs), lambda part: self.tokens.quick(inputs[part]))
@@ -93,6 +108,14 @@ class NeuralClassifier(Classifier):
 
     def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
         return self.tokens.read_span(value, field)
+
+    def identity(self) -> dict[str, object]:
+        return {
+            "kind": self.network.kind,
+            "weights": weights_digest(self.network),
+            "tokenizer": self.tokens.digest,
+            "window": self.tokens.window,
+        }
 
     def fingerprint(self) -> str:
         return digest(weights_digest(self.network), self.tokens.window)

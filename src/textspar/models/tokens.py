@@ -1,6 +1,7 @@
 """From texts to token ids, and from token ids to batches."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from textspar.seeding import digest
 from textspar.text import Input, fields_of
 
 # Spacing, punctuation and scripts on which tokenising word by word has to agree with the real tokenizer.
@@ -41,7 +43,8 @@ class Batch(NamedTuple):
         return cls(ids, mask.astype(np.int64), types)
 
     def tensors(self, device: torch.device) -> list[torch.Tensor]:
-        return [torch.from_numpy(array).to(device, non_blocking=True) for array in self]
+        # On MPS, a copy that does not block may read the array after it has been freed.
+        return [torch.from_numpy(array).to(device, non_blocking=device.type == "cuda") for array in self]
 
 
 def cut_batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
@@ -92,6 +95,12 @@ class Tokens:
         self._splits = True
         self._skips_spaces = not self.plain(" ")
         self._splits = self.quick(_AWKWARD) == self.exact(_AWKWARD)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with the vocabulary, and with the rules by which texts are normalised, split and cut."""
+        rules = self._backend.to_str() if self._backend else sorted(self.tokenizer.get_vocab().items())
+        return digest(rules, self.tokenizer.truncation_side)
 
     def plain(self, text: str) -> tuple[int, ...]:
         """Ids without special tokens around them, and not truncated."""

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from textspar.models.classifier import Classifier
+from textspar.models.classifier import Classifier, softmax
 from textspar.text import Input
 
 
@@ -13,12 +13,13 @@ def evaluate(model: Classifier, inputs: Sequence[Input], labels: Sequence[int]) 
     """AUROC is the mean over the classes present of one against the rest; with a single class there is none."""
     from sklearn.metrics import f1_score, roc_auc_score
 
-    chances, truth = model.predict_proba(inputs), np.array(labels)
+    scores, decided = model.serve(inputs, seed=0)
+    chances, truth = softmax(scores), np.array(labels)
     present = np.unique(truth)
     return {
-        "accuracy": float(np.mean(chances.argmax(1) == truth)),
+        "accuracy": float(np.mean(decided == truth)),
         "auroc": fmean(roc_auc_score(truth == each, chances[:, each]) for each in present)
         if len(present) > 1
         else None,
-        "weighted_f1": float(f1_score(truth, chances.argmax(1), average="weighted", zero_division=0)),
+        "weighted_f1": float(f1_score(truth, decided, average="weighted", zero_division=0)),
     }
