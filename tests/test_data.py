@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import subprocess
 import sys
 
@@ -49,6 +50,8 @@ def test_a_file_as_people_save_it(name, content, tmp_path):
     data = read(tmp_path / name, {})
     assert [(example.input, example.label) for example in data.examples] == EXPECTED
     assert [example.row for example in data.examples] == [0, 1, 2, 3]
+    titles = ["1 line(s) above the header were not read as data."] * (name in ("hint.csv", "title.csv"))
+    assert [warning["message"] for warning in data.warnings] == titles
 
 
 def test_frames_sheets_folders_and_data_sets(tmp_path):
@@ -97,8 +100,17 @@ def test_cells_are_read_as_typed(tmp_path):
     assert pairs(tmp_path / "d.jsonl") == [("1e5", "1.50")]
 
 
-def test_disguised_utf8_is_not_taken_for_another_encoding(tmp_path):
-    rows = [("gооd fі\u200blm ‮ӏоvеӏу\x1b", "pos"), ("这家餐厅 ¤§¶", "neg")]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gооd fі\u200blm \u202eӏоvеӏу\x1b",
+        "这家餐厅 ¤§¶",
+        "¤§¶ \x1b\x02 ¤§¶ ©±¬",
+        "gооd",
+    ],  # the last two are valid Windows-1252 too
+)
+def test_disguised_utf8_is_not_taken_for_another_encoding(text, tmp_path):
+    rows = [(text, "pos"), (text, "neg")]
     assert pairs(write_csv(tmp_path / "d.csv", rows)) == rows
 
 
@@ -203,9 +215,11 @@ def test_labels_with_one_reading(classes, names, expected):
         (["ham", "spam"], ["LABEL_0", "LABEL_1"]),
         (["1", "2"], ["a", "b", "c"]),
         (["toxic", "toxic-free"], ["toxic", "clean"]),
+        (["toxic", "toxicfree"], ["toxic", "clean"]),
+        (["other", "SQL"], ["other", "SQL++"]),
     ],
 )
 def test_labels_with_several_readings(classes, names):
-    with pytest.raises(TextsparError, match=f"{classes[1]}.*{names[1]}.*--label-map"):
+    with pytest.raises(TextsparError, match=f"{classes[1]}.*{re.escape(names[1])}.*--label-map"):
         labels.match(classes, names)
     assert labels.match(classes, names, {classes[0]: names[1], classes[1]: names[0]}) == {classes[0]: 1, classes[1]: 0}

@@ -121,7 +121,7 @@ def rows_of(names):
         ["positive", "positive.", "ｐｏｓｉｔｉｖｅ", '"Positive"', "positive\u200b"],
         ["négatif", "ne\u0301gatif"],
         ["not spam", "not_spam", "Not-Spam"],
-        ["1", "1.0", "+1", "１", "1."],
+        ["1", "1.0", "+1", "１", "1.", "1.000e+00"],
         ["-1", "-1.0", "−1", "–1"],
     ],
 )

@@ -9,7 +9,7 @@ import regex
 
 _UNSEEN = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
 _DASH = regex.compile(r"[\p{Pd}−]")
-_WHOLE = regex.compile(r"\+?(-?\d+)(?:\.0*)?")
+_WHOLE = regex.compile(r"\+?(-?\d+)(?:\.0*)?(?:e\+0+)?")  # 1, +1, 1.0, and 1.00e+00 as NumPy saves it
 # Letters, digits and symbols, and the punctuation that means something: C#, A*, A-, -1, !spam, 1.5, 1-2.
 _MEANT = regex.compile(r"[^\p{P}\s]|[#*%]|^[-!]|-$|(?<=\d)[\p{P}\s](?=\s?\d)|(?<!\w)[-.](?=\d)")
 _LIST = regex.compile(r"\[(.*)\]", regex.DOTALL)
