@@ -1,3 +1,5 @@
+import os
+import shutil
 from dataclasses import replace
 from random import Random
 
@@ -8,7 +10,7 @@ from support import ROWS
 
 import textspar
 from textspar.models import backends, helpers, hub, int8, stack, word_networks
-from textspar.models.classifier import GradientQuery
+from textspar.models.classifier import GradientQuery, softmax
 from textspar.models.neural import NeuralClassifier
 from textspar.models.runner import Runner
 from textspar.models.tokens import Batch, Encoded, Tokens, cut_batches
@@ -58,6 +60,7 @@ def measured(monkeypatch, tmp_path):
     monkeypatch.setattr(backends, "MIN_WEIGHTS", 0)
     monkeypatch.setattr(backends, "MIN_SPEEDUP", 1e-6)
     monkeypatch.setattr(backends, "fast_bfloat16", lambda device: False)
+    monkeypatch.setattr(backends, "_is_busy", lambda: False)
 
 
 def test_the_choice_is_remembered(measured, trained, monkeypatch):
@@ -68,6 +71,63 @@ def test_the_choice_is_remembered(measured, trained, monkeypatch):
     model = textspar.load(trained, device="cpu")
     assert model.backend() == "int8"
     assert 0 < np.abs(model.guide(TEXTS) - model.scores(TEXTS)).max() < 0.2
+
+
+def test_another_tokenizer_gets_its_own_choice(measured, trained, monkeypatch):
+    model, tokenizer = (
+        hub.pretrained("AutoModelForSequenceClassification", trained),
+        hub.pretrained("AutoTokenizer", trained),
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(backends, "MAX_ERROR", 0)
+        assert (
+            textspar.load((model, hub.pretrained("AutoTokenizer", trained, do_lower_case=False))).backend() == "exact"
+        )
+    assert textspar.load((model, tokenizer)).backend() == "int8"
+
+
+@pytest.mark.parametrize("busy", [True, False])
+def test_a_choice_lasts_until_the_machine_is_quiet_or_a_week_is_over(busy, measured, trained, monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:
+        patch.setattr(backends, "_is_busy", lambda: busy)
+        patch.setattr(backends, "MIN_SPEEDUP", 1e9)
+        assert textspar.load(trained, device="cpu").backend() == "exact"
+        patch.setattr(backends, "MIN_SPEEDUP", 1e-6)
+        assert textspar.load(trained, device="cpu").backend() == "exact"
+    if not busy:
+        (remembered,) = tmp_path.glob("*.json")
+        os.utime(remembered, (0, remembered.stat().st_mtime - 8 * 24 * 3600))
+    assert textspar.load(trained, device="cpu").backend() == "int8"
+
+
+@pytest.mark.parametrize("layers", [[], ["normalize"]])
+def test_precision_holds_for_a_loaded_model_and_leaves_it_as_it_was(layers, measured, trained):
+    model = textspar.load(trained, device="cpu", layers=layers)
+    fast = model.guide(TEXTS)
+    exact = textspar.load(model, precision="exact")
+    assert np.allclose(exact.guide(TEXTS), model.scores(TEXTS), atol=1e-5)
+    assert textspar.audit(model, ROWS, "deepwordbug", n=2, precision="exact").summary["backend"] == "exact"
+    assert model.backend() == textspar.load(exact, precision="fast").backend() == "int8"
+    assert np.array_equal(model.guide(TEXTS), fast)
+
+
+def test_entailment_is_judged_at_full_precision(measured, trained, tmp_path):
+    config = shutil.copytree(trained, tmp_path / "nli") / "config.json"
+    config.write_text(config.read_text().replace("positive", "entailment"))
+    judge, pairs = helpers.Entailment(str(config.parent), CPU, True), list(zip(TEXTS, TEXTS[::-1], strict=True))
+    exact, fast = (softmax(call(pairs))[:, 1] for call in (judge.model.scores, judge.model.guide))
+    at = np.abs(exact - fast).argmax()
+    assert abs(exact[at] - fast[at]) > 1e-5
+    assert judge([(*pairs[at], (exact[at] + fast[at]) / 2)]) == [exact[at] > fast[at]]
+    rows = judge.model.usage["exact_rows"]
+    assert judge([(*pairs[at], 1e-9)]) == [True]
+    assert judge.model.usage["exact_rows"] == rows
+
+
+@pytest.mark.parametrize("device", ["mps", "cuda"])
+def test_only_copies_to_cuda_do_not_block(device, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "to", lambda _, device, non_blocking: non_blocking)
+    assert Batch.of([Encoded((1,))], 0).tensors(torch.device(device)) == [device == "cuda"] * 3
 
 
 @pytest.mark.parametrize(
@@ -93,7 +153,8 @@ def test_half_precision_is_used_where_the_processor_has_it(measured, trained, mo
 def test_cuda_agrees_with_the_processor(measured, trained):
     one, other = (textspar.load(trained, device=device) for device in ("cuda", "cpu"))
     assert np.allclose(one.guide(TEXTS), other.scores(TEXTS), atol=0.1)
-    assert textspar.audit(one, ROWS, "typos", n=20).accuracy_under_attack < 1
+    audit = textspar.audit(one, ROWS, "typos", n=20)
+    assert audit.accuracy_under_attack < audit.clean_accuracy
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta"])

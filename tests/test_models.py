@@ -1,22 +1,28 @@
 """People's own models."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import joblib
 import numpy as np
 import pytest
+import torch
 import toy
 import transformers
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from support import ROWS
+from support import ROOT, ROWS
 
 import textspar
 from textspar import TextsparError
+from textspar.models import hub
 
 TEXTS, CLASSES = (list(column) for column in zip(*ROWS, strict=True))
 EXPECTED = [toy.label(text) for text in TEXTS]
@@ -29,9 +35,8 @@ def test_scikit_learn(last, tmp_path):
     joblib.dump(pipeline, tmp_path / "m.joblib")
     with pytest.raises(TextsparError, match="--allow-pickle"):
         textspar.load(tmp_path / "m.joblib")
-    assert (
-        textspar.audit(tmp_path / "m.joblib", ROWS, "deepwordbug", n=10, allow_pickle=True).accuracy_under_attack < 0.9
-    )
+    audit = textspar.audit(tmp_path / "m.joblib", ROWS, "deepwordbug", n=10, allow_pickle=True)
+    assert audit.accuracy_under_attack < audit.clean_accuracy == 1
 
 
 def test_hugging_face_objects(trained):
@@ -48,6 +53,7 @@ def test_a_single_logit(tiny):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
         tiny["bert"], num_labels=1, id2label={0: "x"}, ignore_mismatched_sizes=True
     ).eval()
+    torch.nn.init.constant_(model.classifier.bias, 1.5)
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny["bert"])
     expected = model(**tokenizer("good film", return_tensors="pt")).logits.sigmoid().item()
     assert textspar.load((model, tokenizer), labels="ham,spam").predict_proba(["good film"])[0, 1] == pytest.approx(
@@ -109,6 +115,124 @@ def test_models_without_one_class_are_refused(tiny, tmp_path):
         textspar.load(tiny["masked"])
 
 
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_a_checkpoint_without_its_tokenizer_is_refused(kind, tiny, tmp_path):
+    shutil.copytree(tiny[kind], tmp_path / "m", ignore=shutil.ignore_patterns("tokenizer*", "vocab*", "merges*"))
+    with pytest.raises(TextsparError, match="no tokenizer files"):
+        textspar.load(tmp_path / "m")
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "m")
+    with pytest.raises(TextsparError, match="no tokenizer files"):
+        textspar.load((model, transformers.AutoTokenizer.from_pretrained(tmp_path / "m")))
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "message"),
+    [
+        (
+            "zero-shot-classification",
+            {"candidate_labels": ["dull", "great"], "model_kwargs": {"label2id": {"other": 0, "entailment": 1}}},
+            "zero-shot-classification pipeline",
+        ),
+        ("text-classification", {"function_to_apply": "sigmoid"}, "multi-label"),
+    ],
+)
+def test_a_pipeline_that_answers_otherwise_than_its_model_is_refused(task, options, message, tiny):
+    with pytest.raises(TextsparError, match=message):
+        textspar.load(transformers.pipeline(task, tiny["bert"], **options))
+
+
+def test_sigmoids_are_not_advised_to_pass_for_logits():
+    with pytest.raises(TextsparError, match="multi-label") as refusal:
+        textspar.load(lambda texts: [[0.9, 0.7, 0.1]] * len(texts)).predict(TEXTS)
+    assert "logits" not in str(refusal.value)
+
+
+def test_a_pipeline_over_a_hardened_folder_keeps_its_layers():
+    folder, texts = str(ROOT / "tests/fixtures/format-1/transformer"), ["a wоnderfl film", *TEXTS[:4]]
+    piped, whole = textspar.load(transformers.pipeline("text-classification", folder)), textspar.load(folder)
+    assert np.allclose(piped.predict_proba(texts, seed=0), whole.predict_proba(texts, seed=0), atol=1e-7)
+    assert piped.identity() == whole.identity() != whole.bare().identity()
+
+
+def test_an_estimator_that_takes_numbers_is_told_how_to_take_texts():
+    with pytest.raises(TextsparError, match=r"must take texts.*make_pipeline"):
+        textspar.load(LogisticRegression().fit(CountVectorizer().fit_transform(TEXTS), CLASSES))
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive"),
+    [("positive,negative", "positive"), ("POS,NEG", "POS"), ("bad,good", "good"), ("negative,good", "good")],
+)
+def test_labels_never_swap_classes(labels, positive, trained):
+    pipeline, loaded = make_pipeline(CountVectorizer(), LinearSVC()).fit(TEXTS, CLASSES), textspar.load(trained)
+    for model in (toy.model, pipeline, loaded):
+        assert textspar.load(model, labels=labels).predict(["good great lovely film"]) == [positive]
+        with pytest.raises(TextsparError, match="model's order: negative, positive"):
+            textspar.load(model, labels="positive,other")
+    assert loaded.labels == toy.LABELS
+
+
+def test_a_model_that_exits_has_failed(cli, reviews, tmp_path):
+    (tmp_path / "late.py").write_text("import sys\ndef model(texts): sys.exit(0)")
+    (tmp_path / "early.py").write_text("import sys\nsys.exit(0)")
+    for name in ("late", "early"):
+        status, _, errors = cli("audit", f"{tmp_path / name}.py:model", reviews, "--attack", "deepwordbug")
+        assert status == 2
+        assert "exit" in errors.rpartition(".py")[2].lower()
+
+
+def test_a_served_voter_draws_afresh_unless_it_has_a_seed():
+    def served(**options):
+        return textspar.load(ROOT / "tests/fixtures/format-1/cnn").predict_proba(TEXTS[:40], **options)
+
+    assert not np.array_equal(served(), served())
+    assert np.array_equal(served(seed=1), served(seed=1))
+
+
+def test_a_models_identity_survives_use_and_changes_with_any_part(trained, tiny):
+    model = textspar.load(trained, layers=["spelling:min_length=3"])
+    before = model.identity(), model.fingerprint()
+    model.predict(["a wonderfl film"])
+    assert (model.identity(), model.fingerprint()) == before
+    weights = hub.pretrained("AutoModelForSequenceClassification", trained)
+    others = [
+        model,
+        textspar.load(trained, layers=["spelling:min_length=4"]),
+        model.bare(),
+        textspar.load(tiny["bert"]),
+        textspar.load(trained, max_length=9).inner,
+        textspar.load((weights, hub.pretrained("AutoTokenizer", trained, do_lower_case=False))),
+        textspar.load(lambda texts: toy.model(texts)),
+        textspar.load(lambda texts: 1 - toy.model(texts)),
+    ]
+    assert len({json.dumps(each.identity()) for each in others}) == len(others)
+
+
+def test_an_estimators_identity_is_the_same_in_another_process_until_it_is_refitted(tmp_path):
+    lasts = LogisticRegression(), RandomForestClassifier(3)
+    pipelines = [make_pipeline(CountVectorizer(stop_words="english"), last).fit(TEXTS, CLASSES) for last in lasts]
+    joblib.dump(pipelines, tmp_path / "m.joblib")
+    script = "import json, joblib, sys, textspar\n"
+    script += "print(json.dumps([textspar.load(each).identity() for each in joblib.load(sys.argv[1])]))"
+    command, environment = [sys.executable, "-c", script, tmp_path / "m.joblib"], os.environ | {"PYTHONHASHSEED": "7"}
+    stored = json.loads(subprocess.run(command, capture_output=True, check=True, env=environment).stdout)
+    for pipeline, identity in zip(pipelines, stored, strict=True):
+        pipeline.predict(TEXTS)
+        assert textspar.load(pipeline).identity() == identity
+        assert textspar.load(pipeline.fit(TEXTS, CLASSES[::-1])).identity() != identity
+
+
+def test_the_revision_of_a_cached_model(tiny, tmp_path, monkeypatch):
+    commit, repository = "c0ffee" * 6 + "beef", tmp_path / "models--someone--model"
+    shutil.copytree(tiny["bert"], repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    assert hub.revision("someone/model") == commit
+    assert hub.revision(tiny["bert"]) is None
+
+
 def test_a_models_own_code_does_not_run_unasked(tiny, tmp_path):
     folder = shutil.copytree(tiny["bert"], tmp_path / "m")
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
@@ -155,6 +279,7 @@ def test_textattack_objects():
         textspar.audit(ModelWrapper(), Dataset(), "pwws"),
         textspar.audit(toy.model, list(zip(TEXTS[:10], EXPECTED, strict=False)), "pwws"),
     )
+    assert any(result.adversarial for result in theirs.results)
     assert [result.adversarial for result in theirs.results] == [result.adversarial for result in ours.results]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 from textspar import specs
+from textspar.data import classes
 from textspar.errors import TextsparError, first_line
 from textspar.models.classifier import Classifier
 from textspar.models.estimator import EstimatorClassifier
@@ -43,7 +44,7 @@ def renamed(own: Sequence[str], given: Sequence[str]) -> list[str]:
     require(len(given) == len(own), f"--labels has {len(given)} names, but the model has {len(own)} classes.")
 
     def place(name: str) -> int | None:
-        key, *keys = ("".join(filter(str.isalnum, each.casefold())) for each in (name, *own))
+        key, *keys = map(classes.key, (name, *own))
         alike = [at for at, each in enumerate(keys) if each == key]
         shortened = [
             at
@@ -115,11 +116,7 @@ def _from_name(name: str, labels: list[str], options: ModelOptions) -> Classifie
         return FunctionClassifier(endpoint, labels, options.get("scores") or "probabilities", endpoint.name, batch)
     path = specs.user_file(name)
     if path or name.endswith(_PICKLES):
-        try:
-            found = specs.import_object(name) if path else _unpickle(name, options)
-        except SystemExit as error:
-            raise TextsparError(f"{name} called sys.exit({error.code!r}) while it was being loaded.") from error
-        loaded = _from_object(found, labels, options)
+        loaded = _from_object(specs.import_object(name) if path else _unpickle(name, options), labels, options)
         loaded.name = name
         if isinstance(loaded, FunctionClassifier):
             loaded.source = f"{file_digest(path or Path(name))}:{name.rpartition(':')[2] if path else ''}"
@@ -146,7 +143,7 @@ def _unpickle(name: str, options: ModelOptions) -> Any:
 
     try:
         return joblib.load(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise TextsparError(f"Cannot load {name}: {first_line(error)}") from error
 
 

@@ -83,8 +83,8 @@ def check(helpers: Helpers, original: str, changed: str, model: str = NLI_MODEL)
     if any(_breaks_rule(old, range(a, b), new.words[c:d]) for a, b, c, d in hunks):
         return False
     for before, after in passages(old, new, hunks):
-        ((entailment, _),) = yield from helpers.ask("Entailment", model, [(before, after)])
-        if entailment < MIN_ENTAILMENT:
+        (entailed,) = yield from helpers.ask("Entailment", model, [(before, after, MIN_ENTAILMENT)])
+        if not entailed:
             return False
     return True
 

@@ -5,7 +5,7 @@ import os
 import platform
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from random import Random
@@ -28,6 +28,7 @@ MAX_ERROR = 0.1  # mean error, as a share of the outputs' spread over the probes
 MIN_SPEEDUP = 1.1
 MIN_WEIGHTS = 1_000_000  # in its layers; a smaller model has nothing to gain
 _KEPT = 16  # converted models in the cache
+_LIFETIME = 7 * 24 * 3600  # seconds, after which any choice is measured again
 
 _SENTENCES = """A warm, funny and beautifully acted film that I would gladly watch again.
 the plot is a mess , and the jokes fall flat long before the dreary ending .
@@ -41,6 +42,14 @@ What is the best way to treat a sore throat without seeing a doctor?
 Terrible service: the parcel came late, broken, and nobody answers my emails.
 You are an idiot and nobody here wants to read your stupid opinions.
 It isn't perfect, but the cast does fine work with a thin script.<br /><br />7/10""".splitlines()
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str = "exact"
+    tolerance: float = 0.0
+    reason: str = ""  # why the others were passed over
+    busy: bool = False  # other work shared the processor while it was timed
 
 
 def cache_folder() -> Path:
@@ -109,6 +118,22 @@ def _makers(model: Any, exact: Runner, head: Any, probes: list[Encoded], path: P
     return makers
 
 
+def _is_busy() -> bool:
+    """Whether a short burst of work on every thread gets clearly less processor time than it asks for."""
+    square, used, start = torch.ones(768, 768), time.process_time(), time.perf_counter()
+    while time.perf_counter() - start < 0.1:
+        square @ square
+    return time.process_time() - used < 0.8 * torch.get_num_threads() * (time.perf_counter() - start)
+
+
+def _recall(path: Path) -> Choice | None:
+    """A choice that still stands. One made on a busy machine does so only until the machine is quiet."""
+    if not path.exists() or time.time() - path.stat().st_mtime > _LIFETIME:
+        return None
+    choice = Choice(**json.loads(path.read_text()))
+    return None if choice.busy and not _is_busy() else choice
+
+
 def _timed(runner: Runner, probes: list[Encoded], at: list[tuple[int]]) -> tuple[float, torch.Tensor]:
     runner(probes[:4], at[:4])
     start = time.perf_counter()
@@ -116,14 +141,13 @@ def _timed(runner: Runner, probes: list[Encoded], at: list[tuple[int]]) -> tuple
     return time.perf_counter() - start, output - output.mean(1, keepdim=True)
 
 
-def _measure(
-    makers: dict[str, Callable[[], Runner]], exact: Runner, probes: list[Encoded], first: bool
-) -> dict[str, Any]:
+def _measure(makers: dict[str, Callable[[], Runner]], exact: Runner, probes: list[Encoded], first: bool) -> Choice:
     if exact.batch_tokens > 4096:  # a GPU shows its speed only on large batches
         probes = probes * 32
     at = [(0 if first else len(row.ids) // 2,) for row in probes]
+    busy = _is_busy()
     seconds, truth = _timed(exact, probes, at)
-    choice: dict[str, Any] = {"name": "exact"}
+    choice = Choice()
     reasons, best = [], seconds / MIN_SPEEDUP
     for name, make in makers.items():
         try:
@@ -137,8 +161,8 @@ def _measure(
         elif seconds >= best:
             reasons.append(f"{name} is no faster")
         else:  # a margin is the difference of two outputs
-            choice, best = {"name": name, "tolerance": 2 * float(errors.amax(1).quantile(0.98))}, seconds
-    return choice | {"reason": "; ".join(reasons)}
+            choice, best = Choice(name, 2 * float(errors.amax(1).quantile(0.98))), seconds
+    return replace(choice, reason="; ".join(reasons), busy=busy or _is_busy())
 
 
 def fastest(
@@ -149,22 +173,31 @@ def fastest(
     if model.num_parameters(exclude_embeddings=True) < MIN_WEIGHTS:
         return exact, None
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
-    machine = digest(platform.machine(), hardware, fast_bfloat16(device), version("torch"), version("onnxruntime"))
-    key = digest(weights_digest(model), model.config.to_json_string(), head is None, pairs, int8.VERSION)
+    libraries = version("torch"), version("onnxruntime")
+    machine = digest(platform.machine(), hardware, fast_bfloat16(device), torch.get_num_threads(), libraries)
+    key = digest(
+        weights_digest(model),
+        tokens.digest,
+        tokens.window,
+        model.config.to_json_string(),
+        head is None,
+        pairs,
+        int8.VERSION,
+    )
     converted, remembered = cache_folder() / f"{key}.onnx", cache_folder() / f"{key}-{machine}.json"
     probes = _probes(tokens, pairs)
     makers = _makers(model, exact, head, probes, converted)
     if not makers:
         return exact, f"no faster back end can run a {model.config.model_type} model on this device"
     try:
-        if not remembered.exists():
+        choice = _recall(remembered)
+        if choice is None:
             choice = _measure(makers, exact, probes, first=head is not None)
-            write_atomically(remembered, json.dumps(choice))
-            if choice["name"] != "int8":
+            write_atomically(remembered, json.dumps(asdict(choice)))
+            if choice.name != "int8":
                 converted.unlink(missing_ok=True)
-        choice = json.loads(remembered.read_text())
-        if choice["name"] == "exact":
-            return exact, choice["reason"]
-        return replace(makers[choice["name"]](), name=choice["name"], tolerance=choice["tolerance"]), None
+        if choice.name == "exact":
+            return exact, choice.reason
+        return replace(makers[choice.name](), name=choice.name, tolerance=choice.tolerance), None
     except Exception as error:
         return exact, f"the cache in {cache_folder()} is unusable ({first_line(error)})"

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from textspar.models import backends, hub
+from textspar.models.classifier import softmax
 from textspar.models.network import Transformer, window_of
 from textspar.models.neural import NeuralClassifier
 from textspar.models.tokens import Encoded, Tokens
@@ -156,13 +157,26 @@ class CausalLM(Helper):
 
 
 class Entailment:
-    """For pairs of texts, the probabilities of (entailment, contradiction)."""
+    """For each (premise, hypothesis, level), whether entailment has at least that probability, at full precision."""
+
+    SURE = 4  # times the fast back end's error: a pair that far from the level, and 1 in log-odds, is not run again
 
     def __init__(self, name: str, device: torch.device, fast: bool) -> None:
         self.model = NeuralClassifier(Transformer.load(name).to(device), name, fast)
         self.model.reads_pairs = True
         names = [label.lower() for label in self.model.labels]
-        self.columns = [names.index("entailment"), names.index("contradiction")]
+        require("entailment" in names, f"'{name}' is not an NLI model: it has no class called entailment.")
+        self.column = names.index("entailment")
 
-    def __call__(self, items: Sequence[tuple[str, str]]) -> list[np.ndarray]:
-        return list(torch.from_numpy(self.model.guide(items)).softmax(1).numpy()[:, self.columns])
+    def __call__(self, items: Sequence[tuple[str, str, float]]) -> list[bool]:
+        pairs, levels = [item[:2] for item in items], np.array([item[2] for item in items])
+
+        def log_odds(chances: np.ndarray) -> np.ndarray:
+            return np.log(chances.clip(1e-12)) - np.log((1 - chances).clip(1e-12))
+
+        chances = softmax(self.model.guide(pairs))[:, self.column]
+        if self.model.backend() != "exact":
+            far = np.abs(log_odds(chances) - log_odds(levels)) > max(1, self.SURE * self.model.tolerance())
+            if len(near := np.flatnonzero(~far)):
+                chances[near] = softmax(self.model.scores([pairs[index] for index in near]))[:, self.column]
+        return (chances >= levels).tolist()
