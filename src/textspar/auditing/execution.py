@@ -1,10 +1,13 @@
 """Runs an attack over rows, here or on Ray, and logs each result with the time and work that it took."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from textspar import progress as progress_bar
 from textspar.attacks.base import Attack
@@ -15,6 +18,8 @@ from textspar.auditing.setup import (
     Setup,
 )
 from textspar.engine import sharding
+from textspar.engine.sent_model import SentModel
+from textspar.models import endpoint
 
 _SHARD = 32
 
@@ -28,9 +33,23 @@ def _usage(attacker: Attacker) -> dict[str, float]:
     return used
 
 
-def _worker(setup: Setup) -> Callable[[tuple[Attack, list[Row]]], tuple[list[Result], dict[str, float]]]:
-    attacker = setup.attacker()
+def _worker(
+    setup: Setup, sent: SentModel | None, token: str | None
+) -> Callable[[tuple[Attack, list[Row]]], tuple[list[Result], dict[str, float]]]:
+    if token is not None:
+        os.environ[endpoint.TOKEN_VARIABLE] = token
+    attacker = (replace(setup, model=sent.unpack()) if sent else setup).attacker()
     return lambda shard: (list(setup.results(attacker, *shard)), _usage(attacker))
+
+
+def _start(setup: Setup, workers: int) -> Callable[[], Callable[[Any], Any]]:
+    """Gives a worker what only this machine has. The token goes as an argument, since Ray logs environments."""
+    name = os.fspath(setup.model) if isinstance(setup.model, str | os.PathLike) else ""
+    if not name.startswith(("http://", "https://")):
+        return partial(_worker, setup, SentModel.pack(name), None)
+    options = setup.options.copy()
+    options["http"] = endpoint.shared_among(options.get("http"), workers)
+    return partial(_worker, replace(setup, options=options), None, os.environ.get(endpoint.TOKEN_VARIABLE, ""))
 
 
 RunAttack = Callable[[Attack, list[Row], Counter[str]], Iterator[Result]]
@@ -41,7 +60,7 @@ def runner(setup: Setup, attacker: Attacker, ray: str | None) -> Iterator[RunAtt
     if not ray:
         yield lambda attack, rows, _: setup.results(attacker, attack, rows)
         return
-    with sharding.actors(partial(_worker, setup), ray) as spread:
+    with sharding.connect(ray) as cluster, sharding.actors(_start(setup, cluster.workers), ray) as spread:
 
         def sharded(attack: Attack, rows: list[Row], usage: Counter[str]) -> Iterator[Result]:
             size = max(min(_SHARD, len(rows) // 2), min(setup.in_flight, len(rows) // 32), 1)

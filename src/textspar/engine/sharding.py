@@ -4,8 +4,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from textspar.errors import TextsparError, first_line, import_extra
 
@@ -27,9 +28,15 @@ class _Worker:
             return TextsparError(str(error))
 
 
+class Cluster(NamedTuple):
+    workers: int
+    cores: int  # of each
+    gpus: int  # of each
+
+
 @contextmanager
-def actors(start: Callable[[], Callable[[Any], Any]], address: str) -> Iterator[Map]:
-    """One actor for each GPU, or without GPUs for each four cores (at least two). `start` makes an actor's function."""
+def connect(address: str) -> Iterator[Cluster]:
+    """One worker for each GPU, or without GPUs for each four cores (at least two). An open connection is kept."""
     ray = import_extra("ray", "ray")
     ours = not ray.is_initialized()
     if ours:
@@ -42,34 +49,44 @@ def actors(start: Callable[[], Callable[[Any], Any]], address: str) -> Iterator[
             )
         except (ConnectionError, ValueError) as error:
             raise TextsparError(f"Cannot reach a Ray cluster at '{address}': {first_line(error)}") from error
-    for name in [name for name in sys.modules if name.startswith("_textspar_user_")]:
-        ray.cloudpickle.register_pickle_by_value(sys.modules[name])
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    gpus = sum(int(node.get("GPU", 0)) for node in nodes)
-    cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1 and (node.get("GPU") or not gpus)] or [1]
-    each = max(1, min(4, min(cores) // 2, sum(cores) // max(gpus, 1)))
-    kind = ray.remote(num_cpus=each, num_gpus=min(gpus, 1), max_restarts=-1, max_task_retries=3)(_Worker)
-    workers = [kind.remote(start, os.getcwd()) for _ in range(gpus or sum(count // each for count in cores))]
-
-    def spread(shares: Sequence[Any]) -> Iterator[Any]:
-        queue = iter(shares)
-        running = {worker.run.remote(share): worker for worker, share in zip(workers, queue, strict=False)}
-        while running:
-            (done,), _ = ray.wait(list(running))
-            worker = running.pop(done)
-            running |= {worker.run.remote(share): worker for share in islice(queue, 1)}
-            try:
-                result = ray.get(done)
-            except ray.exceptions.RayError as error:
-                raise TextsparError(f"A Ray worker keeps failing: {str(error).strip().splitlines()[-1]}") from error
-            if isinstance(result, TextsparError):
-                raise result
-            yield result
-
     try:
-        yield spread
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        gpus = sum(int(node.get("GPU", 0)) for node in nodes)
+        cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1 and (node.get("GPU") or not gpus)] or [1]
+        each = max(1, min(4, min(cores) // 2, sum(cores) // max(gpus, 1)))
+        yield Cluster(gpus or sum(count // each for count in cores), each, min(gpus, 1))
     finally:
-        for worker in workers:
-            ray.kill(worker)
         if ours:
             ray.shutdown()
+
+
+@contextmanager
+def actors(start: Callable[[], Callable[[Any], Any]], address: str) -> Iterator[Map]:
+    """A map over the cluster's workers. `start` makes a worker's function."""
+    ray = import_extra("ray", "ray")
+    for name in [name for name in sys.modules if name.startswith("_textspar_user_")]:
+        ray.cloudpickle.register_pickle_by_value(sys.modules[name])
+    with connect(address) as cluster:
+        kind = ray.remote(num_cpus=cluster.cores, num_gpus=cluster.gpus, max_restarts=-1, max_task_retries=3)(_Worker)
+        workers = [kind.remote(start, os.getcwd()) for _ in range(cluster.workers)]
+        try:
+            yield partial(_spread, ray, workers)
+        finally:
+            for worker in workers:
+                ray.kill(worker)
+
+
+def _spread(ray: Any, workers: list[Any], shares: Sequence[Any]) -> Iterator[Any]:
+    queue = iter(shares)
+    running = {worker.run.remote(share): worker for worker, share in zip(workers, queue, strict=False)}
+    while running:
+        (done,), _ = ray.wait(list(running))
+        worker = running.pop(done)
+        running |= {worker.run.remote(share): worker for share in islice(queue, 1)}
+        try:
+            result = ray.get(done)
+        except ray.exceptions.RayError as error:
+            raise TextsparError(f"A Ray worker keeps failing: {str(error).strip().splitlines()[-1]}") from error
+        if isinstance(result, TextsparError):
+            raise result
+        yield result
