@@ -133,6 +133,7 @@ def test_layers_alone_need_no_data(cli, trained, tmp_path):
     assert np.allclose(model.predict_proba(["gооd film"]), bare.predict_proba(["[MASK] good film"]))
     audit = textspar.audit(model, ROWS, "unicode", n=10)
     assert audit.accuracy_under_attack == audit.clean_accuracy
+    assert textspar.audit(bare, ROWS, "unicode", n=10).accuracy_under_attack < audit.clean_accuracy
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """Writing files so that a kill, a full disk or a second process damages nothing."""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -54,3 +55,22 @@ def claim(folder: Path, marker: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def empty(folder: Path, marker: str) -> None:
+    """Delete all but the lock of a claimed folder. The marker goes last, so that after a kill it is still ours."""
+    try:
+        for entry in sorted(folder.iterdir(), key=lambda entry: entry.name == marker):
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry)
+            elif entry.name != LOCK:
+                entry.unlink()
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+
+
+def remove_released(folder: Path) -> None:
+    """Delete an emptied folder once its claim has ended: Windows cannot delete a lock that is open."""
+    with suppress(OSError):  # another process has claimed it since
+        (folder / LOCK).unlink(missing_ok=True)
+        folder.rmdir()

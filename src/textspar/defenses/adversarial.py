@@ -1,12 +1,13 @@
 """Adversarial training: VAT, with examples made once, and A2T, with fresh ones in each epoch."""
 
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from textspar import progress
+from textspar import progress, specs
 from textspar.attacks import recipes
 from textspar.attacks.base import Attack
 from textspar.attacks.outcome import Attacker
@@ -26,6 +27,14 @@ def one_attack(name: str) -> Attack:
     attacks = recipes.resolve(name)
     require(len(attacks) == 1, f"Training needs one attack, and '{name}' is several.")
     return attacks[0]
+
+
+def attack_files(attack: str) -> list[Path]:
+    """The user's file that defines an attack, and the files and model folders that its parameters name."""
+    script = specs.user_file(attack)
+    named = [Path(item.rpartition("=")[2].strip()) for item in attack.split(",") if item.partition("=")[2].strip()]
+    found = [each for path in named for each in (sorted(path.iterdir()) if os.path.isdir(path) else [path])]
+    return [path for path in (script, *found) if path and os.path.isfile(path)]
 
 
 def rows_from(made: Sequence[Sequence[Any]]) -> list[Row]:
@@ -93,6 +102,9 @@ class VAT(Defense):
             f"vat:source is bilstm, self or a run folder, not '{self.source}'.",
         )
 
+    def named_files(self) -> list[Path]:
+        return attack_files(self.attack) if self.source in ("bilstm", "self") else [Path(self.source, "results.jsonl")]
+
     def _generate(self, run: Training, count: int) -> dict[str, Any]:
         victim = (
             run
@@ -147,6 +159,9 @@ class A2T(Defense):
     def __post_init__(self) -> None:
         require_shares(self, "share")
         one_attack(self.attack)
+
+    def named_files(self) -> list[Path]:
+        return attack_files(self.attack)
 
     @property
     def idle_epochs(self) -> int:

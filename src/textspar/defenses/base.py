@@ -1,8 +1,10 @@
 """What a defense can do, and what it sees of a training run."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, is_dataclass
+from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -99,6 +101,23 @@ class Defense:
     """Subclass it as a dataclass of parameters, and override the hooks that you need. Each does nothing by default."""
 
     name: ClassVar[str] = "custom"
+    needs_embeddings: ClassVar[bool] = False  # whether it calls the network on embeddings, which some cannot take
+
+    def identity(self) -> dict[str, Any] | None:
+        """The parameters as plain JSON values, by which a stored model is known again; None if they are not known."""
+        if is_dataclass(self):
+            return asdict(self)
+        return {} if type(self).__init__ is object.__init__ else None
+
+    def named_files(self) -> list[Path]:
+        """The files whose contents decide what it does. By default, those that a parameter names."""
+        values = (self.identity() or {}).values()
+        return [Path(value) for value in values if isinstance(value, str | os.PathLike) and os.path.isfile(value)]
+
+    def written(self) -> str:
+        """As `name:key=value,...`."""
+        name = type(self).__name__ if self.name == Defense.name else self.name
+        return f"{name}:{','.join(f'{key}={value}' for key, value in (self.identity() or {}).items())}".rstrip(":")
 
     @property
     def needs_training(self) -> bool:

@@ -20,8 +20,8 @@ class Bottleneck(nn.Module):
         if not self.training:
             return self.classify(mean)
         scale = nn.functional.softplus(raw) + 1e-8
-        posterior = torch.distributions.Normal(mean, scale)
-        prior = torch.distributions.Normal(self.prior_mean, self.prior_log_scale.exp())
+        posterior = torch.distributions.Normal(mean, scale, validate_args=False)  # the loop reports a NaN
+        prior = torch.distributions.Normal(self.prior_mean, self.prior_log_scale.exp(), validate_args=False)
         self.divergence = torch.distributions.kl_divergence(posterior, prior).mean()
         return self.classify(self.dropout(posterior.rsample()))
 

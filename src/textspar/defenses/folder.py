@@ -3,32 +3,37 @@
 import json
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from textspar import files
+from textspar.defenses.description import FORMAT, ModelDescription
 from textspar.defenses.layers import Hardened, Layer
 from textspar.errors import TextsparError, first_line
 from textspar.models.classifier import Classifier
 from textspar.models.network import Network, Transformer
 from textspar.models.word_networks import KINDS, WordNetwork
+from textspar.seeding import file_digest
 from textspar.specs import require
 
-FORMAT = 1
 DESCRIPTION, TRAINING_ROWS = "textspar.json", "training-rows.txt"
 
 
-def describe(name: str) -> dict[str, Any]:
+class Damaged(TextsparError):
+    """A model folder that is not as it was saved."""
+
+
+def describe(name: str) -> ModelDescription:
     """The folder's textspar.json; empty for any other model."""
     path = Path(name) / DESCRIPTION
     if not path.is_file():
         return {}
     try:
-        description = json.loads(path.read_bytes())
+        description: ModelDescription = json.loads(path.read_bytes())
         newer = description["format"] > FORMAT
     except (ValueError, KeyError, TypeError) as error:
-        raise TextsparError(f"{path} is damaged: {error!r}") from error
+        raise Damaged(f"{path} is damaged: {error!r}.") from error
     require(
         not newer,
         f"{name} has format {description['format']}, from a newer textspar; this one reads up to {FORMAT}. "
@@ -37,9 +42,15 @@ def describe(name: str) -> dict[str, Any]:
     return description
 
 
+def verify(out: Path, checksums: dict[str, str]) -> None:
+    for name, checksum in checksums.items():
+        if not (out / name).is_file() or file_digest(out / name) != checksum:
+            raise Damaged(f"The model in {out} is damaged: {name} is missing, or has changed since it was saved.")
+
+
 def open_network(
     name: str, max_length: int | None = None, trust_remote_code: bool = False
-) -> tuple[Network, dict[str, Any]]:
+) -> tuple[Network, ModelDescription]:
     description = describe(name)
     if description.get("kind") not in KINDS:
         network = Transformer.load(name, None, max_length, trust_remote_code)
@@ -51,12 +62,12 @@ def open_network(
         raise TextsparError(f"Cannot load the model folder '{name}': {first_line(error)}") from error
 
 
-def saved_layers(name: str, description: dict[str, Any]) -> list[Layer]:
+def saved_layers(name: str, description: ModelDescription) -> list[Layer]:
     from textspar.defenses.registry import LAYERS
 
     layers = []
     for entry in description.get("layers", ()):
-        kind = entry.get("kind")
+        kind = entry.get("kind", "")
         require(
             kind in LAYERS,
             f"{name} has the layer '{kind}', which this textspar does not know. Upgrade: "
@@ -76,11 +87,11 @@ def training_keys(name: str) -> frozenset[str]:
     return frozenset(path.read_text().split()) if path.is_file() else frozenset()
 
 
-def with_layers(inner: Classifier, name: str, description: dict[str, Any]) -> Classifier:
+def with_layers(inner: Classifier, name: str, description: ModelDescription) -> Classifier:
     return Hardened(inner, saved_layers(name, description), training_keys(name)) if description else inner
 
 
-def _card(description: dict[str, Any], layers: Sequence[Layer]) -> str:
+def _card(description: ModelDescription, layers: Sequence[Layer]) -> str:
     lines = [
         "---\npipeline_tag: text-classification\ntags: [textspar]\n---\n\n# A text classifier hardened with textspar\n",
         f"- Built on: `{description['base']}`",
@@ -109,20 +120,25 @@ def _card(description: dict[str, Any], layers: Sequence[Layer]) -> str:
 
 
 def save(
-    out: Path, draft: Path, network: Network, layers: Sequence[Layer], keys: Iterable[str], about: dict[str, Any]
+    out: Path, draft: Path, network: Network, layers: Sequence[Layer], keys: Iterable[str], about: ModelDescription
 ) -> None:
     """Write into `draft`, and only then put it in the place of `out`."""
-    description = {"format": FORMAT, "kind": network.kind, "labels": network.labels, **about}
-    description["layers"] = [{"kind": layer.kind, **asdict(layer)} for layer in layers]
+    description: ModelDescription = {"format": FORMAT, "kind": network.kind, "labels": network.labels, **about}
     old = draft.with_name("replaced")
     try:
         for leftover in (draft, old):
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
         network.save(draft)
+        saved = sorted(path for path in draft.iterdir() if path.is_file())
+        description["checksums"] = {path.name: file_digest(path) for path in saved}
+        description["layers"] = [{"kind": layer.kind, **asdict(layer)} for layer in layers]
         (draft / TRAINING_ROWS).write_text("".join(f"{key}\n" for key in sorted(set(keys))))
         (draft / "README.md").write_text(_card(description, layers), encoding="utf-8")
         (draft / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n")
+        for path in saved:  # safetensors makes its files private, and a server's account could not read them
+            with suppress(OSError):  # some file systems have no modes
+                shutil.copymode(draft / DESCRIPTION, path)
         if out.exists():
             out.rename(old)
         draft.rename(out)

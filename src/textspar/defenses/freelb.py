@@ -17,6 +17,7 @@ class FreeLB(Defense):
     """Train on embeddings perturbed by many unbounded ascent steps (Li et al. 2021). Costs `steps` passes."""
 
     name = "freelb++"
+    needs_embeddings = True
     steps: int = 10
     step_size: float = 0.03
     start: float = 0.05

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textspar import specs
 from textspar.defenses.adversarial import A2T, VAT
@@ -23,8 +23,12 @@ from textspar.defenses.spelling import Speller, Spelling
 from textspar.defenses.typo_noise import TypoNoise
 from textspar.defenses.wetar import WetarD
 from textspar.defenses.wladl import WLADL
+from textspar.errors import TextsparError
 from textspar.models.classifier import Classifier
 from textspar.specs import require
+
+if TYPE_CHECKING:
+    from textspar.models.network import Network
 
 
 @dataclass
@@ -59,6 +63,27 @@ def resolve(named: str | Defense | Sequence[str | Defense]) -> list[Defense]:
         require(not (_replaces_loss(one) and _replaces_loss(other)), f"{pair}: each replaces the training loss.")
         require({one.name, other.name} != {"ranmask", "safer"}, f"{pair}: each decides by a vote of its own.")
     return defenses
+
+
+def _suits(defense: Defense, network: "Network") -> bool:
+    try:
+        defense.check(network)
+    except TextsparError:
+        return False
+    return not defense.needs_embeddings or network.takes_embeddings
+
+
+def check(defenses: Sequence[Defense], network: "Network") -> None:
+    """Refuse a defense that this network cannot be trained with."""
+    for defense in defenses:
+        defense.check(network)
+        if not _suits(defense, network):
+            others = ", ".join(name for name, make in DEFENSES.items() if _suits(make(), network))
+            raise TextsparError(
+                f"{defense.name}{', which is part of the default defense,' * (defense.name in DEFAULT)} needs a model "
+                "that can be given embeddings in place of tokens, and this one cannot. "
+                f"These work, by --defense: {others}."
+            )
 
 
 def _replaces_loss(defense: Defense) -> bool:

@@ -22,6 +22,7 @@ class SparTraining(Defense):
     """Train on each text and on its worst synonyms or typos by gradient, and hold the two answers together."""
 
     name = "spar"
+    needs_embeddings = True
     max_share: float = 0.15  # of a text's words
     synonyms: float = 0.5  # the share of texts that get synonyms; the others get typos and look-alikes
     tries: int = 1  # edited texts made for each, of which the worst is kept

@@ -1,6 +1,7 @@
 """WETAR-D (Xu et al. 2022): weigh each clean example by how much it helps on attacked ones."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textspar.defenses import adversarial
@@ -56,6 +57,9 @@ class WetarD(Defense):
         require_shares(self, "share")
         require_positive(self, "size")
         adversarial.one_attack(self.attack)
+
+    def named_files(self) -> list[Path]:
+        return adversarial.attack_files(self.attack)
 
     @property
     def idle_epochs(self) -> int:

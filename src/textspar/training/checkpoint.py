@@ -9,6 +9,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from textspar.errors import TextsparError
 from textspar.files import write_atomically
 
 
@@ -50,11 +51,14 @@ def restore(
     if not path.exists():
         return State(), {}
     parts: dict[str, dict[str, torch.Tensor]] = {"now": {}, "best": {}, "adam": {}}
-    with safetensors.safe_open(path, "pt") as file:
-        state = State(**json.loads(file.metadata()["state"]))
-        for key in file.keys():  # noqa: SIM118
-            part, _, name = key.partition("/")
-            parts[part][name] = file.get_tensor(key).clone()
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            state = State(**json.loads(file.metadata()["state"]))
+            for key in file.keys():  # noqa: SIM118
+                part, _, name = key.partition("/")
+                parts[part][name] = file.get_tensor(key).clone()
+    except safetensors.SafetensorError as error:
+        raise TextsparError(f"The checkpoint {path} is damaged. Delete it to train from the start.") from error
     moments: dict[int, dict[str, torch.Tensor]] = {}
     for name, value in parts["adam"].items():
         index, _, key = name.partition("/")

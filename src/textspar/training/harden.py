@@ -1,240 +1,177 @@
 """`harden`."""
 
 import copy
-import json
 import os
-import shutil
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, is_dataclass
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, cast
 
 import torch
 
-from textspar import files, specs
-from textspar.auditing.setup import sample
-from textspar.data import examples
+from textspar import specs
 from textspar.data import labels as label_names
-from textspar.data.examples import DataOptions, Example
+from textspar.data.examples import DataOptions, classes_of
 from textspar.defenses import folder, registry
-from textspar.defenses.base import Defense, Row
+from textspar.defenses.base import Defense
+from textspar.defenses.description import ModelDescription
 from textspar.defenses.layers import training_key
+from textspar.lexicon import neighbours
 from textspar.loading import class_names
-from textspar.models.hub import pick_device, weights_digest
+from textspar.models.hub import pick_device
 from textspar.models.word_networks import KINDS
-from textspar.seeding import digest, file_digest, rng_for
+from textspar.settings import declared, split, takes
 from textspar.specs import require
-from textspar.training import processes
+from textspar.training import earlier_work, processes
 from textspar.training import protocol as protocols
-from textspar.training.session import Blueprint, Session
+from textspar.training.builder import NetworkBuilder
+from textspar.training.earlier_work import Work
+from textspar.training.job import Job
+from textspar.training.processes import Team
+from textspar.training.rows import read_rows
+from textspar.training.session import Session
+from textspar.training.settings import TrainSettings
 
-_JOB = "job.txt"
 Defenses = str | Defense | Sequence[str | Defense] | None
 
 
-def _split(rows: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
-    """A tenth of each class for validation. Repeats of a text stay on one side."""
-    held: set[Any] = set()
-    for label in sorted({str(row.label) for row in rows}):
-        texts = list(dict.fromkeys(row.input for row in rows if row.label == label))
-        held.update(rng_for(seed, "split", label).sample(texts, max(round(len(texts) / 10), len(texts) > 1)))
-    require(bool(held), "There are too few different training texts to hold any out for validation.")
-    return [row for row in rows if row.input not in held], [row for row in rows if row.input in held]
-
-
-def _written(defense: Defense) -> str:
-    settings: dict[str, Any] = asdict(defense) if is_dataclass(defense) else {}
-    name = type(defense).__name__ if defense.name == Defense.name else defense.name
-    return f"{name}:{','.join(f'{key}={value}' for key, value in settings.items())}".rstrip(":")
-
-
-@contextmanager
-def _work_folder(work: Path, job: str, overwrite: bool) -> Iterator[None]:
-    with files.claim(work, _JOB):
-        if (work / _JOB).exists() and (work / _JOB).read_text() != job:
-            started = any(work.glob("**/*.safetensors"))
-            require(
-                overwrite or not started,
-                f"{work} holds unfinished training with other settings. "
-                "Run that command to finish it, or pass --overwrite.",
-            )
-            for entry in work.glob("[!.]*"):
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-        files.write_atomically(work / _JOB, job)
-        yield
-        shutil.rmtree(work)
-
-
-def _check_out(out: Path, job: str, overwrite: bool) -> bool:
-    """Whether this very job has been done there already."""
-    require(
-        not files.holds_other_work(out, folder.DESCRIPTION),
-        f"{out} already holds other work. Choose another --out; nothing was changed.",
-    )
-    existing = folder.describe(str(out))
-    require(
-        not existing or overwrite or existing.get("job") == job,
-        f"{out} already holds another model. Choose another --out, or pass --overwrite.",
-    )
-    return existing.get("job") == job
-
-
+@takes(TrainSettings)
 def harden(
     model: str | os.PathLike[str],
     data: Any = None,
     defenses: Defenses = None,
     *,
     out: str | os.PathLike[str],
-    validation: Any = None,
-    preset: str | None = None,
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    patience: int | None = None,
-    max_length: int | None = None,
-    train_layers: int | None = None,
-    class_weights: bool = False,
-    vectors: str | None = None,
-    n: int | str | None = None,
-    seed: int = 0,
-    labels: str | Sequence[str] | None = None,
-    label_map: label_names.LabelMap = None,
-    device: str | None = None,
-    trust_remote_code: bool = False,
-    overwrite: bool = False,
-    progress: bool = True,
-    **options: Unpack[DataOptions],
+    **options: Any,
 ) -> dict[str, Any]:
     """Train a model with defenses and save it in `out`; without data, only add inference layers.
 
     Returns the folder's textspar.json without its layers: `metrics`, `history`, `warnings` and the settings.
-    The same call resumes a killed run.
+    The same call resumes a killed run. If it has finished already, nothing is trained, and a warning with the code
+    `reused` says so.
     """
     started, out = time.perf_counter(), Path(out).absolute()
+    settings, data_options = _read_options(options)
+    with processes.join(pick_device(settings.device)) as (team, device), torch.random.fork_rng(), ExitStack() as stack:
+        job = _plan(model, data, defenses, settings, data_options)
+        reused = team.once(lambda: earlier_work.finished(out, job, settings.overwrite))
+        if not reused:
+            work = team.once(lambda: stack.enter_context(earlier_work.work_folder(out, job, settings.overwrite)))
+            run, best = _train(job, work, team, device, settings.progress)
+            description = _describe(job, work, run, best, time.perf_counter() - started)
+            team.once(lambda: _save(out, job, run, description))
+    return _result(out, reused) if team.rank == 0 else {}
+
+
+def _read_options(options: dict[str, Any]) -> tuple[TrainSettings, DataOptions]:
+    own = [each.name for each in declared(TrainSettings)]
+    for key in options.keys() - {*own, *DataOptions.__annotations__}:
+        raise specs.unknown("option", key, [*own, *DataOptions.__annotations__])
+    (settings,) = split({key: value for key, value in options.items() if key in own}, TrainSettings)
+    return settings, cast(DataOptions, {key: value for key, value in options.items() if key not in own})
+
+
+def _model_name(model: object) -> str:
     require(
         isinstance(model, str | os.PathLike),
         "harden takes a model's name or folder. For other models, see textspar.load(model, layers=[...]).",
     )
-    name = os.fspath(model)
+    name = os.fspath(cast(str, model))
     require(
         not specs.user_file(name) and "://" not in name,
         f"{name} cannot be trained. To put layers in front of it, use textspar.load(model, layers=[...]).",
     )
-    for key in options.keys() - DataOptions.__annotations__.keys():
-        raise specs.unknown("option", key, DataOptions.__annotations__)
-    chosen = copy.deepcopy(registry.resolve(defenses or registry.DEFAULT))
-    if data is None:
-        chosen = [defense for defense in chosen if defenses or not defense.needs_training]
-        require(name not in KINDS, f"Training a {name} needs DATA.")
-        for defense in chosen:
-            require(
-                not defense.needs_training,
-                f"{defense.name} needs training, and so DATA."
-                + " Without data, use mi4d:when=test." * (defense.name == "mi4d"),
-            )
-    base = folder.describe(name)
-    protocol = protocols.choose(
-        preset,
-        name in KINDS or base.get("kind") in KINDS,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        patience=patience,
-        max_length=max_length,
-        train_layers=train_layers,
-        class_weights=class_weights,
-        vectors=vectors,
-    )
-    tables = [
-        examples.read(source, options) for source in (data, validation) if source is not None and data is not None
-    ]
-    for table in tables:
+    return name
+
+
+def _choose_defenses(named: Defenses, has_data: bool) -> list[Defense]:
+    """Copies, since training leaves its state on them."""
+    chosen = copy.deepcopy(registry.resolve(named or registry.DEFAULT))
+    chosen = [defense for defense in chosen if has_data or named or not defense.needs_training]
+    for defense in chosen:
         require(
-            bool(table.classes),
-            f"Training needs labels, and none were found in {table.name}. Name their column with --label.",
+            has_data or not defense.needs_training,
+            f"{defense.name} needs training, and so DATA."
+            + " Without data, use mi4d:when=test." * (defense.name == "mi4d"),
         )
-        require(
-            len(table.fields) == len(tables[0].fields),
-            "Of the training and validation data, one has pairs and one does not.",
-        )
-    rows, held = (sample(tables[0].examples, n, False, seed), tables[-1].examples) if tables else ([], [])
-    if len(tables) == 1:
-        rows, held = _split(rows, seed)
-    require(
-        not tables or len({row.label for row in rows}) > 1,
-        "The training rows are all of one class; a classifier needs two.",
+    return chosen
+
+
+def _plan(model: object, data: Any, defenses: Defenses, settings: TrainSettings, options: DataOptions) -> Job:
+    """Reads and checks everything, and builds the starting network. Nothing is written yet."""
+    name = _model_name(model)
+    require(data is not None or name not in KINDS, f"Training a {name} needs DATA.")
+    chosen, base = _choose_defenses(defenses, data is not None), folder.describe(name)
+    protocol = protocols.from_settings(settings, name in KINDS or base.get("kind") in KINDS)
+    rows = read_rows(data, settings, options)
+    for cached in (neighbours.read_vectors, neighbours.source):  # a file may have changed since this process read it
+        cached.cache_clear()
+    builder = NetworkBuilder(
+        name, protocol, rows.classes, class_names(settings.labels), settings.label_map, settings.trust_remote_code
     )
-    blueprint = Blueprint(
-        name, protocol, tables[0].classes if tables else (), class_names(labels), label_map, trust_remote_code
+    network, fine_tuned = builder.build([row.input for row in rows.training], settings.seed)
+    registry.check(chosen, network)
+    folder.saved_layers(name, base)  # refuses one that this version does not know
+    classes = label_names.match(classes_of(rows.all, rows.tables), network.labels, settings.label_map)
+    named = [defenses] if isinstance(defenses, str | Defense) else defenses or ()
+    scripts = [path for each in named if not isinstance(each, Defense) and (path := specs.user_file(str(each)))]
+    return Job(builder, base, network, fine_tuned, chosen, scripts, rows, classes, settings.seed)
+
+
+def _train(job: Job, work: Work, team: Team, device: torch.device, progress: bool) -> tuple[Session, dict[str, Any]]:
+    """The run, and its best epoch's record. Without rows, the defenses only add their layers."""
+    inherited = folder.saved_layers(job.builder.model, job.base)
+    run = Session(
+        job.network.to(device),
+        *job.labelled(),
+        seed=job.seed,
+        fine_tuned=job.fine_tuned,
+        layers=inherited,
+        training_layers=list(inherited),
+        warnings=job.rows.warnings,
+        progress=progress and team.rank == 0,
+        builder=job.builder,
+        work=work.folder,
+        team=team,
+    )
+    if work.caveat:
+        run.warn("resumed", f"Training went on from {work.folder.name}.{work.caveat}")
+    if job.rows.training:
+        return run, run.fit(job.defenses)
+    run.prepare(job.defenses)
+    return run, {}
+
+
+def _describe(job: Job, work: Work, run: Session, best: dict[str, Any], seconds: float) -> ModelDescription:
+    return ModelDescription(
+        version=version("textspar"),
+        base=job.builder.model,
+        defenses=job.written_defenses,
+        metrics={key: best[key] for key in ("accuracy", "auroc", "weighted_f1") if best},
+        best_epoch=best.get("epoch"),
+        rows=len(job.rows.training),
+        validation_rows=len(job.rows.validation),
+        seed=job.seed,
+        protocol=asdict(job.builder.protocol) if best else None,
+        seconds=max(seconds, sum(record["seconds"] for record in run.history)),
+        history=run.history,
+        warnings=run.warnings,
+        job=work.digest,
     )
 
-    with processes.join(pick_device(device)) as (team, place), torch.random.fork_rng(), ExitStack() as stack:
-        network, fine_tuned = blueprint.build([row.input for row in rows], seed)
-        for defense in chosen:
-            defense.check(network)
-        index = label_names.match(sorted({str(row.label) for row in rows + held}), network.labels, label_map)
-        sources = [
-            path
-            for each in ([defenses] if isinstance(defenses, str | Defense) else defenses or ())
-            if (path := specs.user_file(str(each)))
-        ]
-        inherited = folder.saved_layers(name, base)
-        job = digest(
-            # Vectors reduced from an encoder's vary in their last digits with the number of threads.
-            [name, network.embedding.weight.shape] if name in KINDS else weights_digest(network),
-            inherited,
-            rows,
-            held,
-            index,
-            list(map(_written, chosen)),
-            file_digest(*sources),
-            protocol,
-            seed,
-        )
-        work = out.with_name(f".{out.name}.partial")
-        if not team.once(lambda: _check_out(out, job, overwrite)):
-            team.once(lambda: stack.enter_context(_work_folder(work, job, overwrite)))
-            train, check = ([Row(row.input, index[str(row.label)]) for row in part] for part in (rows, held))
-            run = Session(
-                network.to(place),
-                train,
-                check,
-                seed=seed,
-                fine_tuned=fine_tuned,
-                layers=inherited,
-                training_layers=list(inherited),
-                warnings=[warning for table in tables for warning in table.warnings],
-                progress=progress and team.rank == 0,
-                blueprint=blueprint,
-                work=work,
-                team=team,
-            )
-            best = run.fit(chosen) if rows else {}
-            if not rows:
-                run.prepare(chosen)
-            about = {
-                "version": version("textspar"),
-                "base": name,
-                "defenses": base.get("defenses", []) + list(map(_written, chosen)),
-                "metrics": {key: best[key] for key in ("accuracy", "auroc", "weighted_f1") if best},
-                "best_epoch": best.get("epoch"),
-                "rows": len(rows),
-                "validation_rows": len(held),
-                "seed": seed,
-                "protocol": asdict(protocol) if rows else None,
-                "seconds": max(time.perf_counter() - started, sum(record["seconds"] for record in run.history)),
-                "history": run.history,
-                "warnings": run.warnings,
-                "job": job,
-            }
-            keys = {
-                *folder.training_keys(name),
-                *(training_key(row.input) for row in rows + held),
-                *map(training_key, run.seen),
-            }
-            team.once(lambda: folder.save(out, work / "draft", network, run.layers, keys, about))
-    description = json.loads((out / folder.DESCRIPTION).read_bytes()) if team.rank == 0 else {}
+
+def _save(out: Path, job: Job, run: Session, description: ModelDescription) -> None:
+    earlier_work.require_ours(out)  # still, after hours of training
+    seen = [*(row.input for row in job.rows.all), *run.seen]
+    keys = {*folder.training_keys(job.builder.model), *map(training_key, seen)}
+    folder.save(out, run.work / "draft", job.network, run.layers, keys, description)
+
+
+def _result(out: Path, reused: str | None) -> dict[str, Any]:
+    description = folder.describe(str(out))
+    if reused:
+        description["warnings"].append({"code": "reused", "message": reused})
     return {key: value for key, value in description.items() if key != "layers"}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import torch
 
 from textspar import progress
@@ -15,17 +16,44 @@ from textspar.defenses.base import Defense, Row, Training
 from textspar.defenses.layers import Hardened, VotingLayer
 from textspar.errors import TextsparError
 from textspar.models.backends import fast_bfloat16
+from textspar.models.classifier import Seeds
+from textspar.models.neural import NeuralClassifier
 from textspar.models.runner import out_of_memory
 from textspar.models.tokens import Encoded
 from textspar.seeding import rng_for, seed_for
-from textspar.specs import require
-from textspar.text import fields_of
+from textspar.text import Input, fields_of
 from textspar.training import checkpoint, metrics
 from textspar.training.processes import Team
 from textspar.training.protocol import Protocol
 
 SAVE_EVERY = 120.0  # seconds, within an epoch
 _VALIDATION_DRAWS = 9  # for a model that votes
+
+
+class Diverged(TextsparError):
+    """The numbers grew beyond what arithmetic can hold."""
+
+
+def _require_finite(finite: bool) -> None:
+    if not finite:
+        raise Diverged(
+            "Training diverged: its numbers are no longer finite, and nothing was saved. Lower --learning-rate."
+        )
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
+    _require_finite(bool(np.isfinite(scores).all()))
+    return scores
+
+
+class _Checked(NeuralClassifier):
+    """Looks at each score before a vote can turn NaN into an ordinary answer."""
+
+    def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
+        return _finite(super().scores(inputs, seeds))
+
+    def scores_of(self, rows: Sequence[Encoded]) -> np.ndarray:
+        return _finite(super().scores_of(rows))
 
 
 def bucketed(lengths: Sequence[int], size: int, rng: Random) -> list[list[int]]:
@@ -59,7 +87,7 @@ def validate(run: Training) -> dict[str, float | None]:
         replace(each, draws=min(each.draws, _VALIDATION_DRAWS)) if isinstance(each, VotingLayer) else each
         for each in run.layers
     ]
-    model = Hardened(run.classifier(fast=False).inner, layers)
+    model = Hardened(_Checked(run.network, "the model in training", fast=False), layers)
     return metrics.evaluate(model, [row.input for row in run.validation], [row.label for row in run.validation])
 
 
@@ -103,6 +131,7 @@ class Loop:
         return state.best_epoch
 
     def _record(self, batches: int) -> dict[str, float | None]:
+        _require_finite(all(parameter.isfinite().all() for parameter in self.parameters))
         record = {"loss": self.state.loss / batches, "seconds": self.state.seconds, **validate(self.run)}
         return record | {key: value for defense in self.defenses for key, value in defense.end_epoch(self.run).items()}
 
@@ -123,7 +152,7 @@ class Loop:
                     group["lr"] = learning_rate(protocol, self.peak, state.steps, total)
                 mine = batch[self.team.rank :: self.team.size]
                 state.loss += self._gradients([rows[i] for i in mine], [encoded[i] for i in mine])
-                require(math.isfinite(state.loss), "The training loss is no longer a number. Lower --learning-rate.")
+                _require_finite(math.isfinite(state.loss))
                 self.team.add_gradients(self.parameters, len(mine) / len(batch))
                 if protocol.clip != "none":
                     clip = (

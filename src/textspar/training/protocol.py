@@ -1,9 +1,12 @@
-"""Training settings: the defaults, and the two papers' protocols."""
+"""Training protocols: the defaults, and the two papers'."""
 
+import os
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from textspar.settings import check, declared
 from textspar.specs import require, unknown
+from textspar.training.settings import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,14 @@ def choose(preset: str | None, word_network: bool, **given: Any) -> Protocol:
     base = PRESETS[preset][word_network]
     require(base is not None, f"The preset {preset} is for transformers.")
     assert base is not None
-    for name in ("epochs", "batch_size", "learning_rate", "patience", "max_length"):
-        require(
-            given.get(name) is None or given[name] > 0,
-            f"--{name.replace('_', '-')} must be above 0, not {given.get(name)}.",
-        )
-    require((given.get("train_layers") or 0) >= 0, "--train-layers cannot be negative.")
+    check(TrainSettings, given)
     require(not word_network or given.get("train_layers") is None, "--train-layers is for transformers.")
     require(word_network or given.get("vectors") is None, "--vectors is for cnn and bilstm: a transformer has its own.")
     return replace(base, **{name: value for name, value in given.items() if value is not None})
+
+
+def from_settings(settings: TrainSettings, word_network: bool) -> Protocol:
+    """The preset, changed by each setting that has the name of one of its fields."""
+    names = [each.name for each in declared(TrainSettings) if each.name in Protocol.__annotations__]
+    protocol = choose(settings.preset, word_network, **{name: getattr(settings, name) for name in names})
+    return replace(protocol, vectors=protocol.vectors and os.fspath(protocol.vectors))

@@ -1,0 +1,69 @@
+"""Builds the network that training starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from textspar.data import labels as label_names
+from textspar.defenses import folder
+from textspar.errors import TextsparError
+from textspar.loading import renamed
+from textspar.models import word_networks
+from textspar.models.network import Network, NoHead, Transformer
+from textspar.models.word_networks import KINDS, PAPER_SHAPE, Shape, WordNetwork
+from textspar.seeding import seed_for
+from textspar.specs import require
+from textspar.text import Input, fields_of
+from textspar.training.protocol import Protocol
+
+
+@dataclass(frozen=True)
+class NetworkBuilder:
+    """Makes the same starting network each time."""
+
+    model: str
+    protocol: Protocol
+    classes: Sequence[str]  # of the data; empty without data
+    labels: Sequence[str] = ()  # as the user named them
+    label_map: label_names.LabelMap = None
+    trust_remote_code: bool = False
+
+    def build(self, inputs: Sequence[Input], seed: int) -> tuple[Network, bool]:
+        """The network, and whether it can classify already."""
+        torch.manual_seed(seed_for(seed, "weights"))
+        protocol, names = self.protocol, list(self.labels or self.classes)
+        if self.model in KINDS:
+            shape = PAPER_SHAPE if protocol.paper_sizes else Shape()
+            start = word_networks.starting_vectors(
+                protocol.vectors, (text for v in inputs for text in fields_of(v)), shape.width
+            )
+            return WordNetwork(self.model, names, *start, shape, protocol.max_length or 512), False
+        try:
+            network, _ = folder.open_network(self.model, protocol.max_length, self.trust_remote_code)
+            fine_tuned = self._keeps_head(network)
+        except NoHead:
+            if not self.classes:
+                raise
+            fine_tuned = False
+        if not fine_tuned:
+            network = Transformer.load(self.model, names, protocol.max_length, self.trust_remote_code)
+        if protocol.train_layers is not None and isinstance(network, Transformer):
+            network.train_only_last(protocol.train_layers)
+        return network, fine_tuned
+
+    def _keeps_head(self, network: Network) -> bool:
+        """A head for another number of classes is replaced. One for as many must be matched, or labels could cross."""
+        if len(self.labels) == len(network.labels):
+            network.rename(renamed(network.labels, self.labels))
+        try:
+            require(
+                len(self.labels) in (0, len(network.labels)),
+                f"--labels has {len(self.labels)} names, but the model has {len(network.labels)} classes.",
+            )
+            label_names.match(self.classes, network.labels, self.label_map)
+        except TextsparError:
+            if not self.classes or len(self.labels or self.classes) == len(network.labels) or network.kind in KINDS:
+                raise
+            return False
+        return True
