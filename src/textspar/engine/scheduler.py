@@ -83,25 +83,37 @@ def _next_round(tasks: list[_Task[T]]) -> tuple[Service, list[tuple[_Task[T], in
     return service, takers[service]
 
 
+def _advance(task: _Task[T]) -> None:
+    """Run a search up to its next request. Raises StopIteration when it ends."""
+    asks = task.steps.throw(task.error) if task.error else task.steps.send(task.answers)
+    while not any(each.items for each in asks):
+        asks = task.steps.send([[] for _ in asks])
+    task.asks = {slot: each for slot, each in enumerate(asks) if each.items}
+    task.answers, task.error = [[] for _ in asks], None
+
+
 def run(searches: Iterable[Steps[T]], in_flight: int = IN_FLIGHT) -> Iterator[T]:
     """Yield each search's result as it ends. A finished slot is refilled at once."""
     queue = iter(searches)
     tasks: list[_Task[T]] = []
     while True:
-        ready = [task for task in tasks if task.error or not task.asks]
         waiting = sum(each.size for task in tasks for each in task.asks.values())
-        while ready or (len(tasks) < in_flight and waiting < 16 * _ROUND and (steps := next(queue, None))):
-            if not ready:
-                assert steps
-                tasks.append(_Task(steps))
-                waiting += _ROUND // 64
-            task = ready.pop(0) if ready else tasks[-1]
+        for task in [task for task in tasks if task.error or not task.asks]:
             try:
-                asks = task.steps.throw(task.error) if task.error else task.steps.send(task.answers)
-                task.asks, task.answers, task.error = dict(enumerate(asks)), [None] * len(asks), None
+                _advance(task)
             except StopIteration as end:
                 tasks.remove(task)
                 yield end.value
+        while not tasks or (len(tasks) < in_flight and waiting < 16 * _ROUND):
+            if (steps := next(queue, None)) is None:
+                break
+            try:
+                _advance(task := _Task(steps))
+            except StopIteration as end:
+                yield end.value
+            else:
+                tasks.append(task)
+                waiting += _ROUND // 64
         if not tasks:
             return
         _serve(*_next_round(tasks))
