@@ -8,12 +8,11 @@ In the page, a table stands between `<!-- KIND key=value,value ... -->` and `<!-
 import re
 from pathlib import Path
 
-from textspar.reports import wording
-from textspar.studies import folder, plan, tables, views
+from textspar.studies import comparison, folder, plan, tables, views
 
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/results.md"
-MARKS = {"better": " ▲", "worse": " ▼", "inconclusive": ""}
+MARKS = {"better": " ▲", "worse": " ▼"}
 
 
 def load(name):
@@ -30,13 +29,13 @@ def markdown(header, rows):
 def figures(study, attacks, data=None, models=None):
     """Clean accuracy and accuracy under each attack, marked where it differs from the baseline's."""
     planned, results, _ = load(*study)
-    groups = tables.grouped(results)
+    groups, tests = comparison.grouped(results), comparison.against_baseline(planned, results)
     places = [place for place in groups if place[0] in (data or place) and place[1] in (models or place)]
     places = [place for place in places if any(named(groups[place], attack) for attack in attacks)]
     shown = [axis for axis in (0, 1) if len({place[axis] for place in places}) > 1] + [2]
     rows = []
     for place in places:
-        cells, base = groups[place], groups.get((*place[:2], planned.baseline), [])
+        cells = groups[place]
         published, _ = tables.published_for(planned, place)
 
         def beside(value):
@@ -46,10 +45,10 @@ def figures(study, attacks, data=None, models=None):
         row.append(tables.spread(each["accuracy"] for each in cells) + beside(published.get("clean_accuracy")))
         for attack in attacks:
             name = named(cells, attack)
-            test = tables.against_baseline(cells, base, name)
+            _, word = tests.get((place, name), (None, ""))
             row.append(
                 tables.spread(each["attacks"].get(name, {}).get("accuracy_under_attack") for each in cells)
-                + (MARKS[wording.reading(test)] if test else "")
+                + (" △" if word.startswith("better within") else MARKS.get(word, ""))
                 + beside(published.get("accuracy_under_attack", {}).get(attack) if name else None)
             )
         rows.append(row)
@@ -59,6 +58,8 @@ def figures(study, attacks, data=None, models=None):
 
 def named(cells, attack):
     """The attack's name in these cells, which may carry parameters or a file."""
+    if attack == "suite" and comparison.SUITE not in cells[0]["attacks"]:
+        return comparison.WORST if comparison.entry_of(cells[0], comparison.SUITE) else None
     return next((name for name in cells[0]["attacks"] if attack in re.split("[: ]", name)), None)
 
 
@@ -68,7 +69,7 @@ def readings(study, attacks, defenses):
         [*place, attack]
         + [tables.spread(each["attacks"][attack][key] for each in cells) for key in ("direct", "replay")]
         for name in study
-        for place, cells in tables.grouped(load(name)[1]).items()
+        for place, cells in comparison.grouped(load(name)[1]).items()
         for attack in attacks
         if place[2] in defenses and attack in cells[0]["attacks"]
     ]

@@ -7,6 +7,7 @@ from support import ROWS, labelled, quick_attacks
 
 import textspar
 from textspar.attacks import recipes
+from textspar.auditing.options import AuditSettings
 from textspar.auditing.setup import Row, Setup
 from textspar.engine import scheduler
 from textspar.lexicon import wordnet
@@ -21,7 +22,7 @@ def test_results_do_not_depend_on_examples_in_flight(name, tiny):
     rows = [Row(at, text, toy.LABELS.index(label)) for at, (text, label) in enumerate(ROWS[:30])]
     runs = []
     for in_flight in (1, 7, 256):
-        setup = Setup(toy.model, {}, ["good"], alphabet="abc ", in_flight=in_flight)
+        setup = Setup(toy.model, {}, AuditSettings(), ["good"], alphabet="abc ", in_flight=in_flight)
         runs.append(sorted(setup.results(setup.attacker(), attack, rows), key=lambda result: result.row))
     assert runs[0] == runs[1] == runs[2]
     assert any(result.status == "fooled" for result in runs[0])

@@ -60,10 +60,13 @@ def test_finished_rows_are_not_run_again(tmp_path):
         asked.extend(texts)
         return toy.model(texts)
 
+    counts = []
     for _ in range(2):
         asked.clear()
-        textspar.audit(model, ROWS, "pwws", labels=toy.LABELS, out=tmp_path / "run")
-    assert set(asked) <= {text for text, _ in ROWS}
+        audit = textspar.audit(model, ROWS, "pwws", labels=toy.LABELS, out=tmp_path / "run")
+        counts.append(len(asked))
+    assert counts[1] < 250 < 10_000 < counts[0]
+    assert "160 of the 160 results are reused" in audit.summary["warnings"][0]["message"]
 
 
 @pytest.mark.parametrize(

@@ -30,9 +30,10 @@ def test_runs_are_compared_on_the_rows_that_they_share(cli, tmp_path):
     comparison = textspar.report(tmp_path / "a", tmp_path / "b")
     (tests,) = comparison["against_first"].values()
     assert (comparison["examples"], list(tests)) == (40, ["clean", "unicode", "worst case"])
+    assert [test["reading"] for test in tests.values()] == ["inconclusive", "better", "better"]
     assert tests["clean"]["difference"] == 0 < tests["unicode"]["low"]
     assert cli("report", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "c.html")[0] == 0
-    assert "better" in (tmp_path / "c.html").read_text()
+    assert "<td>better" in (tmp_path / "c.html").read_text()
     with pytest.raises(textspar.TextsparError, match="no row in common"):
         textspar.report(tmp_path / "a", textspar.audit(toy.model, labelled("other film"), "unicode"))
 

@@ -8,6 +8,7 @@ from support import ROOT
 
 import textspar
 from textspar.studies import plan, views
+from textspar.studies.comparison import grouped
 from textspar.studies.tables import Table
 
 STUDY = """
@@ -155,3 +156,33 @@ def test_the_results_page_shows_the_committed_results():
     emptied = "".join(line for line in page.splitlines(keepends=True) if "▲ |" not in line)
     assert emptied != page
     assert script["filled"](emptied) == page
+
+
+def test_a_study_keeps_its_audits_warnings_and_errors(reviews, tmp_path, monkeypatch):
+    from textspar.models.neural import NeuralClassifier
+
+    (tmp_path / "s.toml").write_text(
+        f'attacks = ["deepwordbug", "pwws"]\n[training]\nvectors = "learned"\nepochs = 4\n[auditing]\nn = 20\n'
+        f'queries = 8\n[data.toy]\ntrain = "{reviews}"\ntest = "{reviews}"\n[models]\ncnn = "cnn"\n'
+        '[defenses]\nnone = "none"\n'
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(NeuralClassifier, "guide", lambda *_: 1 / 0)
+        result = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", progress=False)
+    assert "ZeroDivisionError" in result["failed"]["toy_cnn_none_0"]
+    result = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", progress=False)
+    assert not result["failed"]
+    for where in (" ".join(result["warnings"]), (tmp_path / "out/results.md").read_text()):
+        assert "pwws: The query budget ran out" in where
+        assert "training-overlap" in where
+
+
+@pytest.mark.parametrize("name", ["default-defense", "mi4d-comparison", "wladl-comparison"])
+def test_the_worst_case_exceeds_no_attack_of_its_row(name):
+    results = [json.loads(path.read_text()) for path in (ROOT / "studies/results" / name / "results").iterdir()]
+    several = [cell["attacks"] for cells in grouped(results).values() for cell in cells if len(cell["attacks"]) > 1]
+    assert several
+    for attacks in several:
+        assert attacks["worst case"]["accuracy_under_attack"] == min(
+            e["accuracy_under_attack"] for e in attacks.values()
+        )

@@ -39,6 +39,7 @@ class Setting:
     parse: Callable[[Any], Any] | None = None  # from the flag's value to the keyword's
     group: str | None = None  # the heading under which --help shows it; by default, that of its class
     stored: bool = True  # False for one that cannot change a result, such as where to write it
+    compared: bool = True  # False if two runs that differ in it still test their rows alike
     default: Any = None  # in a TypedDict, whose fields have none
 
 

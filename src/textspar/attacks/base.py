@@ -59,6 +59,7 @@ class Attack:
     min_edits: int = 1  # allowed even where the share gives fewer
     stop_words: frozenset[str] = field(default=STOP_WORDS, repr=False)
     prune: bool = False  # undo the edits that a success does not need
+    version: int | None = field(default=None, repr=False)  # of the standard suite, if it is one of its threat models
 
     def __post_init__(self) -> None:
         require(0 <= self.max_share <= 1, f"{self.name}: max_share must be between 0 and 1, not {self.max_share}.")

@@ -18,7 +18,6 @@ from textspar.text import WORD, Text, graphemes, match_case
 
 MASKED_LM = "distilbert/distilbert-base-uncased"
 _LATIN = regex.compile(r"\p{Latin}")
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
 def _as_words(names: Any, old: str) -> list[str]:
@@ -145,7 +144,7 @@ class MaskedLM(ModelCandidates):
         from textspar.models.helpers import Gap
 
         old = text[position]
-        if _UNSPACED.search(old) or not self.count:  # such a run of characters is a clause, not a word
+        if characters.UNSPACED.search(old) or not self.count:  # such a run of characters is a clause, not a word
             return []
         before, after = text.around(position)
         wanted = 2 * self.count if self.masked else self.count

@@ -6,8 +6,6 @@ from itertools import combinations
 from random import Random
 from typing import Literal, TypedDict
 
-import numpy as np
-
 from textspar.attacks import validity
 from textspar.attacks.base import Attack
 from textspar.attacks.trial import Fooled, Surroundings, Trial
@@ -15,11 +13,12 @@ from textspar.engine.goal import BudgetSpent, Goal
 from textspar.engine.scheduler import Steps
 from textspar.engine.victim import Victim
 from textspar.errors import ModelError
-from textspar.models.classifier import softmax
+from textspar.lexicon.characters import out_of_reach
 from textspar.seeding import rng_for, seed_for
 from textspar.text import Input, Text
 
 Status = Literal["fooled", "held", "misclassified", "untested", "error"]
+_MOST_UNREACHED = 0.25  # of a text's letters, for a search that fails on it to count as a test
 
 
 class Edit(TypedDict):
@@ -79,16 +78,18 @@ class Attacker:
         try:
             clean = yield from goal.verdict(value)
             goal.rng = Random(seed)
-            result.predicted = result.clean_predicted = names[clean.argmax()]
-            result.clean_confidence = round(float(softmax(clean)[label]), 4)
+            result.predicted = result.clean_predicted = names[clean.predicted]
+            result.clean_confidence = clean.confidence(label)
             trial = Trial(attack, text, goal, seed, self.surroundings)
             result.truncated = trial.read is not None
-            if clean.argmax() != label:
+            if clean.predicted != label:
                 result.status = result.stop = "misclassified"
             elif self.target == label:
                 result.status, result.stop = "untested", "already-target"
             elif success := (yield from self._search(trial)) or (yield from self._replay(trial)):
                 yield from self._record(result, trial, success)
+            elif trial.tested and out_of_reach(text.words) > _MOST_UNREACHED:
+                result.status, result.stop = "untested", "unsegmented-text"
             elif goal.ran_out:
                 result.stop = "budget"
             else:
@@ -114,9 +115,9 @@ class Attacker:
             return None
         stand_in = Goal(self.bare, goal.label, goal.target, goal.budget, goal.rng)
         found = yield from self._search(Trial(trial.attack, trial.text, stand_in, trial.seed, self.surroundings))
-        if found and goal.met_by(int((scores := (yield from goal.verdict(found.text.input))).argmax())):
+        if found and (verdict := (yield from goal.confirm(found.text.input))):
             trial.stage, trial.cap = "replay", max(trial.cap, len(found.text.edits))
-            return Fooled(found.text, scores)
+            return Fooled(found.text, verdict)
         return None
 
     def _record(self, result: Result, trial: Trial, success: Fooled) -> Steps[None]:
@@ -125,8 +126,8 @@ class Attacker:
         text = success.text
         result.status, result.adversarial = "fooled", text.input
         result.stop = f"success:{trial.stage}" if trial.stage else "success"
-        result.predicted = self.victim.model.labels[int(np.argmax(success.scores))]
-        result.confidence = round(float(softmax(success.scores)[trial.goal.label]), 4)
+        result.predicted = self.victim.model.labels[success.verdict.predicted]
+        result.confidence = success.verdict.confidence(trial.goal.label)
         result.edits = [
             Edit(position=at, start=text.spans[at][0], end=text.spans[at][1], old=text.words[at], new=word)
             for at, word in text.edits.items()

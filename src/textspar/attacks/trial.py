@@ -11,16 +11,18 @@ from textspar.attacks.base import Attack, Local, ModelCandidates, ModelConstrain
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
+from textspar.engine.victim import Verdict
 from textspar.text import Text
 
 _CONFIRMATIONS = 4  # at most, for one list of scored texts
+Edits = tuple[tuple[int, str], ...]
 
 
 class Fooled(Exception):
     """Ends a search: the real model gives this allowed text the wrong class."""
 
-    def __init__(self, text: Text, scores: np.ndarray) -> None:
-        self.text, self.scores = text, scores
+    def __init__(self, text: Text, verdict: Verdict) -> None:
+        self.text, self.verdict = text, verdict
 
 
 @dataclass(frozen=True)
@@ -37,22 +39,25 @@ class Trial:
         self.attack, self.text, self.goal, self.seed = attack, text, goal, seed
         self.helpers, self.alphabet = surroundings.helpers, surroundings.alphabet
         self.rng = Random(seed)
-        self.cap = attack.cap(len(text))
         self.tested = False  # whether the attack has had any edit to try
         self.stage = ""
         self.read = goal.victim.model.read_span(text.original, text.field)
         first, last = self.read or (0, len(text.source))
         kept = [match.span() for pattern in surroundings.protect for match in pattern.finditer(text.source)]
+        in_window = [(at, start, end) for at, (start, end) in enumerate(text.spans) if start < last and end > first]
+        self.cap = attack.cap(len(in_window))
         self.positions = [
             position
-            for position, (start, end) in enumerate(text.spans)
-            if start < last and end > first
-            and text.words[position].lower().replace("’", "'") not in attack.stop_words
+            for position, start, end in in_window
+            if text.words[position].lower().replace("’", "'") not in attack.stop_words
             and not any(left < end and start < right for left, right in kept)
-        ]  # fmt: skip
+        ]
+        self._barred = set(range(len(text))) - set(self.positions)
+        self._modelled = [each for each in attack.constraints if isinstance(each, ModelConstraint)]
         self._plain = [each for each in attack.constraints if callable(each)]
         self._local: dict[int, list[str]] = {}
-        self._accepted: dict[tuple[tuple[int, str], ...], bool] = {}
+        self._accepted: dict[Edits, bool] = {(): True}
+        self._offered: dict[tuple[Edits, int], dict[str, float]] = {}  # what the model constraints have passed
 
     def _filtered(self, text: Text, position: int, words: list[str], local: bool) -> list[str]:
         for constraint in self._plain:
@@ -83,26 +88,43 @@ class Trial:
         else:
             words = self._local.get(position) or self._proposed(text, position)
         kept = dict.fromkeys(self._filtered(text, position, words, False), 0.0)
-        for constraint in self.attack.constraints:
-            if kept and isinstance(constraint, ModelConstraint):
-                kept = yield from constraint.keep(self.helpers, text, position, kept)
+        kept = yield from self._kept(text, position, kept)
+        if self._modelled:
+            self._offered[tuple(text.edits.items()), position] = dict(kept)
         self.tested |= bool(kept)
         return kept
 
+    def _kept(self, text: Text, position: int, words: dict[str, float]) -> Steps[dict[str, float]]:
+        for constraint in self._modelled:
+            words = (yield from constraint.keep(self.helpers, text, position, words)) if words else words
+        return words
+
     def accepts(self, text: Text) -> Steps[bool]:
-        """The check of a whole text: the cap, every plain constraint again, and the constraints on texts."""
+        """The check of a whole text, however a search came by it: the cap, the positions and every constraint."""
         key = tuple(text.edits.items())
         if key not in self._accepted:
-            fine = 0 < len(key) <= self.cap and all(
-                constraint(text.replace(position, text.words[position]), position, word)
-                for constraint in self._plain
-                for position, word in key
-            )
-            for each in self.attack.constraints:
-                if fine and isinstance(each, TextConstraint):
-                    fine = yield from each.holds(self.helpers, text)
-            self._accepted[key] = fine
-        return self._accepted[key]
+            self._accepted[key] = yield from self._allowed(text)
+        return bool(key) and self._accepted[key]
+
+    def _allowed(self, text: Text) -> Steps[bool]:
+        if len(text.edits) > self.cap or not self._barred.isdisjoint(text.edits):
+            return False
+        steps = [(text.replace(at, text.words[at]), at, word) for at, word in text.edits.items()]
+        if not all(constraint(*step) for constraint in self._plain for step in steps):
+            return False
+        for before, position, word in steps if self._modelled and not any(map(self._was_offered, steps)) else ():
+            if not (yield from self._kept(before, position, {word: 0.0})):
+                return False
+        for each in self.attack.constraints:
+            if isinstance(each, TextConstraint) and not (yield from each.holds(self.helpers, text)):
+                return False
+        return True
+
+    def _was_offered(self, step: tuple[Text, int, str]) -> bool:
+        """Whether `options` gave this word for an accepted text, so that the helper models need not run again."""
+        before, position, word = step
+        key = tuple(before.edits.items())
+        return self._accepted.get(key, False) and word in self._offered.get((key, position), ())
 
     def claim(self, make: Callable[[int], Text], scores: np.ndarray) -> Steps[None]:
         """Raise `Fooled` if the real model confirms a success or a near miss among scored texts; `make(i)` builds one.
@@ -119,11 +141,10 @@ class Trial:
             if not (yield from self.accepts(text)):
                 scores[index] = goal.hopeless()
                 continue
-            verdict = yield from goal.verdict(text.input)
-            if goal.met_by(int(verdict.argmax())):
+            if verdict := (yield from goal.confirm(text.input)):
                 raise Fooled(text, verdict)
             if not goal.victim.random:
-                scores[index] = verdict
+                scores[index] = goal.victim.as_guide((yield from goal.verdict(text.input)))
             if (confirmations := confirmations + 1) == _CONFIRMATIONS:
                 break
 

@@ -1,20 +1,20 @@
 """The run folder. Every finished (row, attack) is on disk at once, so a killed run loses nothing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from textspar import files
 from textspar.attacks.outcome import Result
-from textspar.auditing.summary import FORMAT
+from textspar.auditing import format1
+from textspar.auditing.records import Run
 from textspar.errors import TextsparError
 from textspar.specs import require
 
+FORMAT = 2
 RUN, RESULTS = "run.json", "results.jsonl"
 
 
@@ -29,7 +29,7 @@ def _result(line: bytes) -> Result:
     return Result(**known)
 
 
-def read(folder: Path) -> tuple[dict[str, Any], list[Result]]:
+def read(folder: Path) -> tuple[Run, list[Result]]:
     require(
         (folder / RUN).is_file(), f"{folder} is not a run folder: it has no {RUN}. Make one with textspar audit --out."
     )
@@ -38,6 +38,8 @@ def read(folder: Path) -> tuple[dict[str, Any], list[Result]]:
         require(
             run["format"] <= FORMAT, f"{folder} has format {run['format']}, from a newer textspar. Upgrade to open it."
         )
+        if run["format"] == 1:
+            run["about"]["settings"] = format1.settings(run)
         # What follows the last line break is a line torn by a kill.
         lines = (folder / RESULTS).read_bytes().split(b"\n")[:-1] if (folder / RESULTS).exists() else []
         return run, list({(each.attack, each.row): each for each in map(_result, filter(bytes.strip, lines))}.values())
@@ -48,7 +50,7 @@ def read(folder: Path) -> tuple[dict[str, Any], list[Result]]:
 class Log:
     """The results so far; with a folder, also on disk."""
 
-    def __init__(self, run: dict[str, Any], results: list[Result], folder: Path | None) -> None:
+    def __init__(self, run: Run, results: list[Result], folder: Path | None) -> None:
         self.run, self.results, self.folder = run, results, folder
 
     def add(self, result: Result) -> None:
@@ -73,17 +75,9 @@ class Log:
             files.write_atomically(self.folder / RESULTS, "".join(map(_line, self.results)))
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    changed = [key for key, value in new["identity"].items() if old["identity"].get(key) != value]
-    before, now = np.array(old["probe"]), np.array(new["probe"])
-    if not changed and (before.shape != now.shape or not np.allclose(before, now, atol=0.02)):
-        return ["model"]
-    return changed
-
-
 @contextmanager
-def open_log(run: dict[str, Any], folder: Path | None) -> Iterator[Log]:
-    run = json.loads(json.dumps(run))
+def open_log(run: Run, folder: Path | None, resume: Callable[[Run, list[Result]], None]) -> Iterator[Log]:
+    """`resume` is given what the folder holds, and raises if that is another run."""
     if folder is None:
         yield Log(run, [], None)
         return
@@ -91,13 +85,8 @@ def open_log(run: dict[str, Any], folder: Path | None) -> Iterator[Log]:
         results: list[Result] = []
         if (folder / RUN).exists():
             old, results = read(folder)
-            changed = _differences(old, run)
-            require(
-                not changed,
-                f"{folder} holds a run that differs in its {' and '.join(changed)}. "
-                "Choose another --out; nothing was changed.",
-            )
-            run |= {"seconds": old["seconds"], "usage": old["usage"]}
-        log = Log(run, [result for result in results if result.status != "error"], folder)
+            results = [result for result in results if result.status != "error"]
+            resume(old, results)
+        log = Log(run, results, folder)
         log.tidy()
         yield log

@@ -3,18 +3,19 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from textspar.attacks.outcome import Result
 from textspar.auditing import folder
-from textspar.auditing.summary import by_row, proven, summarise
+from textspar.auditing.records import Summary, Verdict
+from textspar.auditing.summary import summarise
+from textspar.auditing.verdict import verdict
 from textspar.data import labels
-from textspar.specs import require
+from textspar.errors import TextsparError
 
 
 @dataclass(repr=False)
 class Audit:
-    summary: dict[str, Any]  # as in summary.json
+    summary: Summary  # as in summary.json
     results: list[Result]  # as in results.jsonl
 
     @classmethod
@@ -24,28 +25,29 @@ class Audit:
         return cls(summarise(description, results), results)
 
     @property
-    def clean_accuracy(self) -> float:
+    def clean_accuracy(self) -> float | None:
         return self.summary["clean_accuracy"]
 
     @property
-    def accuracy_under_attack(self) -> float:
+    def accuracy_under_attack(self) -> float | None:
         """The worst case for each example over all the attacks run."""
         return self.summary["accuracy_under_attack"]
 
-    def gate_accuracy(self, label: str | None = None) -> float:
-        """Accuracy under attack, of one class if named. Errors and untested rows count against it."""
+    def verdict(self, label: str | None = None) -> Verdict:
+        """What the run shows, about all its rows or those of one class."""
+        if label is None:
+            return verdict(self.summary, self.results)
         names = self.summary["labels"]
-        wanted = (
-            names
-            if label is None
-            else [names[labels.find(label, names, "--fail-under", self.summary.get("data_classes"))]]
-        )
-        rows = [row for row in by_row(self.results).values() if row[0].label in wanted]
-        require(
-            bool(rows),
-            f"No row{f' of the class {label}' if label else ''} was attacked, so there is nothing to gate on.",
-        )
-        return sum(map(proven, rows)) / len(rows)
+        index = labels.find(label, names, "--fail-under", self.summary.get("data_classes"))
+        return verdict(self.summary, self.results, names[index])
+
+    def gate_accuracy(self, label: str | None = None) -> float:
+        """The share of rows shown to hold, of one class if named. It is 0 for a run that can show nothing."""
+        share = self.verdict(label)["gate_accuracy"]
+        if share is None:
+            whose = f" of the class {label}" if label else ""
+            raise TextsparError(f"No row{whose} was attacked, so there is nothing to gate on.")
+        return share
 
     def __repr__(self) -> str:
         from textspar.reports.terminal import as_text, audit_view

@@ -1,27 +1,25 @@
 """An audit's settings, and from them the model, the rows and the attacker."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
-
-import regex
 
 from textspar import loading
 from textspar.attacks.base import Attack
 from textspar.attacks.outcome import Attacker, Result
 from textspar.attacks.trial import Surroundings
+from textspar.auditing.options import AuditSettings
 from textspar.data import labels
-from textspar.data.examples import Data, DataOptions
+from textspar.data.examples import Data, DataOptions, for_label_map
 from textspar.data.tables import squeeze
 from textspar.engine import scheduler
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
-from textspar.engine.victim import Victim
-from textspar.errors import ModelError, TextsparError
+from textspar.engine.victim import Verdict, Victim
+from textspar.errors import ModelError
 from textspar.loading import ModelOptions
 from textspar.seeding import rng_for
-from textspar.specs import require, unknown
+from textspar.specs import patterns, require, unknown
 from textspar.text import Input, fields_of, graphemes
 
 _CHARACTERS_IN_FLIGHT = 1 << 16
@@ -40,7 +38,7 @@ def split_options(options: Options) -> tuple[DataOptions, ModelOptions]:
     given: dict[str, Any] = dict(options)
     data: Any = {key: value for key, value in given.items() if key in DataOptions.__annotations__}
     model: Any = {key: value for key, value in given.items() if key in ModelOptions.__annotations__}
-    return data, model
+    return for_label_map(data, options.get("label_map")), model
 
 
 class Row(NamedTuple):
@@ -76,14 +74,8 @@ class Setup:
 
     model: Any
     options: ModelOptions
+    settings: AuditSettings
     probes: list[Input]
-    seed: int = 0
-    queries: int | None = None
-    target: str | None = None
-    only_label: str | None = None
-    threshold: float | None = None
-    protect: Sequence[str] = ()
-    validate: bool = False
     field: int = -1
     alphabet: str = ""
     classes: Sequence[str] = ()  # the data's
@@ -91,16 +83,7 @@ class Setup:
     in_flight: int = scheduler.IN_FLIGHT
 
     def __post_init__(self) -> None:
-        require(self.queries is None or self.queries >= 1, f"--queries must be 1 or more, not {self.queries}.")
-        require(
-            self.threshold is None or 0 < self.threshold < 1,
-            f"--threshold must be between 0 and 1, not {self.threshold}.",
-        )
-        self.protect = [self.protect] if isinstance(self.protect, str) else list(self.protect)
-        try:
-            self.patterns = [regex.compile(pattern) for pattern in self.protect]
-        except regex.error as error:
-            raise TextsparError(f"--protect takes a regular expression: {error}.") from error
+        self.patterns = patterns(self.settings.protect, "--protect")
 
     def class_index(self, name: str, names: Sequence[str], flag: str) -> int:
         """A class by the data's name for it, or else by the model's."""
@@ -110,21 +93,21 @@ class Setup:
         model = loading.load(self.model, **self.options)
         victim = Victim(model)
         victim.examine(self.probes)
-        if self.threshold is not None:
-            require(
-                bool(self.only_label) or len(model.labels) == 2,
-                "With more than two classes, --threshold needs --only-label.",
-            )
-            index = self.class_index(self.only_label, model.labels, "--only-label") if self.only_label else 1
-            victim.decide_at(index, self.threshold)
+        settings = self.settings
+        if settings.threshold is not None:
+            only = settings.only_label
+            require(bool(only) or len(model.labels) == 2, "With more than two classes, --threshold needs --only-label.")
+            victim.decide_at(self.class_index(only, model.labels, "--only-label") if only else 1, settings.threshold)
         bare = model.bare()
         stand_in = Victim(bare, victim.threshold) if bare else None
         if stand_in:
             stand_in.examine(self.probes)
         helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")
-        target = None if self.target is None else self.class_index(self.target, model.labels, "--target")
+        target = None if settings.target is None else self.class_index(settings.target, model.labels, "--target")
         surroundings = Surroundings(helpers, self.patterns, self.alphabet)
-        return Attacker(victim, surroundings, self.seed, self.queries, target, self.field, self.validate, stand_in)
+        return Attacker(
+            victim, surroundings, settings.seed, settings.queries, target, self.field, settings.validate, stand_in
+        )
 
     def results(self, attacker: Attacker, attack: Attack, rows: Sequence[Row]) -> Iterator[Result]:
         # A search's memory grows with its text.
@@ -132,30 +115,18 @@ class Setup:
         return scheduler.run((attacker(attack, *row) for row in rows), min(self.in_flight, max(fitting, 4)))
 
 
-def decisions(victim: Victim, seed: int, rows: Sequence[tuple[int, Input]]) -> list[int | None]:
-    """The model's class for each numbered input, by the rule that judges attacks; None where it fails."""
+def verdicts(victim: Victim, seed: int, rows: Sequence[tuple[int, Input]]) -> list[Verdict | None]:
+    """The model's answer to each numbered input, by the rule that judges attacks; None where it fails."""
 
-    def decide(index: int) -> scheduler.Steps[tuple[int, int | None]]:
+    def decide(index: int) -> scheduler.Steps[tuple[int, Verdict | None]]:
         number, value = rows[index]
         try:
-            return index, int((yield from Goal(victim, 0, None, None, rng_for(seed, number)).verdict(value)).argmax())
+            return index, (yield from Goal(victim, 0, None, None, rng_for(seed, number)).verdict(value))
         except ModelError:
             return index, None
 
-    return [decision for _, decision in sorted(scheduler.run(map(decide, range(len(rows)))))]
+    return [verdict for _, verdict in sorted(scheduler.run(map(decide, range(len(rows)))), key=lambda pair: pair[0])]
 
 
-def resources(part: Any) -> dict[str, str]:
-    """The helper models and word lists that an attack's parts name."""
-    found: dict[str, str] = {}
-    if isinstance(part, tuple | list):
-        for each in part:
-            found |= resources(each)
-    elif dataclasses.is_dataclass(part):
-        for name, value in vars(part).items():
-            if name in ("model", "vectors"):
-                found[type(part).__name__] = value or "the default table"
-            found |= resources(value)
-        if type(part).__name__ == "WordNetSynonyms":
-            found["WordNetSynonyms"] = "WordNet 3.0"
-    return found
+def decisions(victim: Victim, seed: int, rows: Sequence[tuple[int, Input]]) -> list[int | None]:
+    return [verdict and verdict.predicted for verdict in verdicts(victim, seed, rows)]

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 from textspar.attacks.outcome import Result
 from textspar.auditing.choice import Attacks, choose
+from textspar.auditing.options import AuditSettings
 from textspar.auditing.setup import (
     Row,
     Setup,
@@ -13,6 +14,7 @@ from textspar.auditing.setup import (
 )
 from textspar.data import examples, labels
 from textspar.loading import ModelOptions
+from textspar.settings import split
 from textspar.specs import require
 from textspar.text import Input, fields_of
 
@@ -41,15 +43,16 @@ def attack(
     )
     for part in fields_of(text):
         examples.check_text(part, "The text")
-    setup = Setup(model, options, [text], seed, queries, target, None, threshold, protect)
+    given = {"seed": seed, "queries": queries, "target": target, "threshold": threshold, "protect": protect}
+    setup = Setup(model, options, split(given, AuditSettings)[0], [text])
     setup.alphabet = alphabet([text, "abcdefghijklmnopqrstuvwxyz .,!?'-"])
     attacker = setup.attacker()
     names = attacker.victim.model.labels
     index = decisions(attacker.victim, seed, [(0, text)])[0] if label is None else labels.find(label, names, "--label")
     require(index != attacker.target, f"The text already has the target class, {target}.")
     results: list[Result] = []
-    for each, _ in chosen.values():
-        results += setup.results(attacker, each, [Row(0, text, index or 0)])
+    for each in chosen.values():
+        results += setup.results(attacker, each.attack, [Row(0, text, index or 0)])
         if results[-1].status not in ("held", "untested"):
             return results[-1]
     return min(results, key=lambda result: result.status != "held")

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer import Argument, Option
@@ -53,6 +53,9 @@ def audit(
     edit: Annotated[
         str | None, Option(metavar="COLUMN", help="Of a pair, the text to edit. Default: the second.")
     ] = None,
+    budget_is_threat_model: Annotated[
+        bool, Option("--budget-is-threat-model", help="A row that outlasts --queries has held.")
+    ] = False,
     validate: Annotated[
         bool, Option("--validate", help="Report the share of successes that keep the meaning.")
     ] = False,
@@ -71,12 +74,10 @@ def audit(
     """Attack a model on a data file, and report how its accuracy holds."""
     from textspar.files import write_atomically
     from textspar.reports import exports, terminal
-    from textspar.specs import require
 
     gates = [_gate(written) for written in fail_under or ()]
-    require(
-        not log_to_csv or log_to_csv.resolve() != Path(data).resolve(), "--log-to-csv would overwrite the data file."
-    )
+    if log_to_csv:
+        exports.require_replaceable(log_to_csv, exports.LOG_START)
     result = textspar.audit(
         model,
         data,
@@ -91,6 +92,7 @@ def audit(
         protect=protect or (),
         edit=edit,
         validate=validate,
+        budget_is_threat_model=budget_is_threat_model,
         replay=replay,
         out=out,
         ray=ray,
@@ -101,18 +103,16 @@ def audit(
     else:
         _show(terminal.audit_view(result), *([terminal.plain(f"Report: {out / 'report.html'}")] if out else []))
     if log_to_csv:
+        exports.require_replaceable(log_to_csv, exports.LOG_START)  # it may be a file of the run folder
         write_atomically(log_to_csv, exports.textattack_csv(result))
     failed = [(label, level, value) for label, level in gates if (value := result.gate_accuracy(label)) < level]
     for label, level, value in failed:
         whose = f" of {label}" if label else ""
-        _show(
-            terminal.plain(
-                f"Gate failed: accuracy under attack{whose} is {value:.3f}, under {level}. "
-                "Untested rows and errors count against it.",
-                "red",
-            ),
-            stderr=True,
+        why = (
+            result.verdict(label)["doubt"] or "Errors, untested rows and rows that ran out of queries count against it."
         )
+        message = f"Gate failed: the share{whose} shown to hold is {value:.3f}, under {level}. {why}"
+        _show(terminal.plain(message, "red"), stderr=True)
     raise typer.Exit(1 if failed else 3 if any(each.status == "error" for each in result.results) else 0)
 
 
@@ -290,7 +290,11 @@ def report(
     if as_json:
         _print_json(result)
     else:
-        view = terminal.comparison_view(result) if len(runs) > 1 else terminal.audit_view(textspar.Audit.open(runs[0]))
+        view = (
+            terminal.comparison_view(cast(Any, result))
+            if len(runs) > 1
+            else terminal.audit_view(textspar.Audit.open(runs[0]))
+        )
         _show(view, terminal.plain(f"Report: {out}"))
 
 
@@ -324,12 +328,15 @@ def augment(
     copies: Annotated[int, Option(help="Altered copies of each row.")] = 1,
     share: Annotated[float, Option(help="Of the words, how many an attack's candidates replace.")] = 0.1,
     seed: o.Seed = 0,
+    protect: o.Protect = None,
     **options: Any,
 ) -> None:
     """Write a training file enlarged with altered copies of its rows."""
     from textspar.reports import terminal
 
-    result = textspar.augment(data, method, out=out, copies=copies, share=share, seed=seed, **options)
+    result = textspar.augment(
+        data, method, out=out, copies=copies, share=share, seed=seed, protect=protect or (), **options
+    )
     _show(
         *terminal.warnings_view(result["warnings"]),
         terminal.plain(f"Wrote {result['original']} rows and {result['added']} new ones to {out}."),

@@ -102,6 +102,8 @@ def command(app: typer.Typer, name: str, *groups: Group) -> Callable[[Callable[.
             try:
                 with redirect_stdout(sys.stderr):
                     function(**values)
+            except SystemExit as error:  # whatever its status, it must not pass for a finished command
+                raise TextsparError(f"Code from one of your files called sys.exit({error.code!r}).") from error
             except KeyboardInterrupt:
                 resumable = name == "study" or (name in ("audit", "harden") and values["out"])
                 advice = " Finished work is saved: run the same command to resume." if resumable else ""

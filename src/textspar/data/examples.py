@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import regex
 
+from textspar.auditing.records import Notice
 from textspar.data import classes, delimited, sources
 from textspar.data.classes import Classes
 from textspar.data.labels import LabelMap, names_minus_one
@@ -54,7 +55,7 @@ class Data:
     name: str
     fields: list[str]
     examples: list[Example]
-    warnings: list[dict[str, str]] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     order: Sequence[str] = ()  # see Classes
     minus_one_skipped: bool = False
 

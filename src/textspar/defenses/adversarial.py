@@ -72,7 +72,7 @@ def closest_texts(run: Training, rows: Sequence[Row], attack: str, queries: int 
         text, seed = Text(rows[number].input), seed_for(run.seed, run.epoch, number)
         goal = Goal(victim, rows[number].label, None, queries, rng_for(seed))
         try:
-            wrong = (yield from goal.verdict(text.input)).argmax() != goal.label
+            wrong = (yield from goal.verdict(text.input)).predicted != goal.label
             ended = None if wrong else (yield from recipe.search(Trial(recipe, text, goal, seed, surroundings)))
         except Fooled as success:
             ended = success.text

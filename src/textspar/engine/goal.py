@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from random import Random
+from typing import Any
 
 import numpy as np
 
 from textspar.engine.scheduler import Service, Steps, ask
-from textspar.engine.victim import Victim, log_sum_exp
+from textspar.engine.victim import Verdict, Victim, log_sum_exp
 from textspar.text import Input, fields_of
 
 HOPELESS = -1e30  # the margin of a text that was not scored, or that is ruled out
+_AGREEING = 4  # fresh verdicts of a random model, all of which a success needs
 
 
 class BudgetSpent(Exception):
@@ -21,6 +23,7 @@ class Goal:
         self.victim, self.label, self.target, self.budget, self.rng = victim, label, target, budget, rng
         self.queries = 1  # the original
         self.ran_out = False
+        self._refuted: set[Input] = set()
         self._pivot = label if target is None else target
         self._others = [index for index in range(len(victim.model.labels)) if index != self._pivot]
 
@@ -73,17 +76,30 @@ class Goal:
 
     def charged_scores(self, inputs: Sequence[Input]) -> Steps[np.ndarray]:
         """Scores of inputs that have been counted already."""
-        return (yield from self._ask(self.victim.guide, inputs))
-
-    def verdict(self, value: Input) -> Steps[np.ndarray]:
-        """The real model's scores, by its own rule and on fresh draws. Not a query."""
-        return (yield from self._ask(self.victim.judge, [value]))[0]
-
-    def _ask(self, service: Service, inputs: Sequence[Input]) -> Steps[np.ndarray]:
         if not inputs:
             return np.empty((0, len(self._others) + 1))
+        return np.array((yield from self._ask(self.victim.guide, inputs)))
+
+    def verdict(self, value: Input) -> Steps[Verdict]:
+        """The real model's answer, by its own rule and on fresh draws. Not a query."""
+        return (yield from self._ask(self.victim.judge, [value]))[0]
+
+    def confirm(self, value: Input) -> Steps[Verdict | None]:
+        """The verdict, if it meets the goal.
+
+        Asked often enough, a random model gives any answer. So it must agree several times, and no text is tried twice.
+        """
+        if value in self._refuted:
+            return None
+        for _ in range(_AGREEING if self.victim.random else 1):
+            if not self.met_by((verdict := (yield from self.verdict(value))).predicted):
+                self._refuted.add(value)
+                return None
+        return verdict
+
+    def _ask(self, service: Service, inputs: Sequence[Input]) -> Steps[Sequence[Any]]:
         size = sum(map(len, fields_of(inputs[0]))) + 1
         if self.victim.random:  # texts that are compared with one another share their draws
             seed = self.rng.getrandbits(48)
-            return np.array((yield from ask(service, [(value, seed) for value in inputs], size * self.victim.draws)))
-        return np.array((yield from ask(service, inputs, size)))
+            return ask(service, [(value, seed) for value in inputs], size * self.victim.draws)
+        return ask(service, inputs, size)

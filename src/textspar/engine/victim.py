@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,12 +11,23 @@ from textspar.cache import Cache
 from textspar.engine.scheduler import Service
 from textspar.errors import ModelError, TextsparError, first_line
 from textspar.models.answers import at_floor
-from textspar.models.classifier import Classifier, softmax
+from textspar.models.classifier import Answers, Classifier, leading, softmax
 from textspar.text import Input
 
 _GUIDE_DRAWS = (8, 32)  # the fewest and the most
 _GUIDE_ERROR = 0.03  # aimed at, as a share of a typical margin
 DECISION_DRAWS = 31
+T = TypeVar("T")
+
+
+class Verdict(NamedTuple):
+    """The real model's answer to one text."""
+
+    scores: np.ndarray  # its own, never rescaled
+    predicted: int
+
+    def confidence(self, label: int) -> float:
+        return round(float(softmax(self.scores)[label]), 4)
 
 
 def log_sum_exp(scores: np.ndarray) -> np.ndarray:
@@ -31,7 +42,8 @@ def _guarded(call: Callable[..., Any]) -> Callable[..., Any]:
             raise
         except Exception as error:
             raise ModelError(f"The model raised {type(error).__name__}: {first_line(error)}") from error
-        if isinstance(result, np.ndarray) and not np.isfinite(result).all():
+        scores = result.scores if isinstance(result, Answers) else result
+        if isinstance(scores, np.ndarray) and not np.isfinite(scores).all():
             raise ModelError("The model returned NaN or infinity; expected finite scores.")
         return result
 
@@ -45,12 +57,12 @@ class Victim:
         self.model, self.threshold = model, threshold
         self.random = bool(model.random)
         self.flat = self.saturated = False
-        self.probe: list[list[float]] = []  # a few answers, by which a later run knows the same model
+        self.probe: list[list[float]] = []  # the probabilities of a few texts, by which a later run knows the model
         self.seconds = 0.0
         self.draws = _GUIDE_DRAWS[0]  # that a guide averages, if the model is random
         self.noise = 0.0  # the standard error of a guide's margin
         self._guides: Cache[Input, np.ndarray] = Cache(4096)
-        self._verdicts: Cache[Input, np.ndarray] = Cache(4096)
+        self._verdicts: Cache[Input, Verdict] = Cache(4096)
         self.gradient = Service(self._timed(_guarded(model.gradients)), order=1)
         self.judge = Service(self._timed(self._judge), order=2, waits_for=10_000)
         self.guide = Service(self._timed(self._guide), order=3)
@@ -86,9 +98,6 @@ class Victim:
             aim = _GUIDE_ERROR * float(np.median(np.ptp(scores, axis=1))) + 1e-12
             self.draws = int(np.clip((deviation / aim) ** 2, *_GUIDE_DRAWS))
             self.noise = deviation / self.draws**0.5
-        if not self.random:
-            for value, row in zip(inputs, self._shifted(scores), strict=True):
-                self._verdicts[value] = row
         self.probe = [] if self.random else softmax(scores[:8]).round(4).tolist()
         chances, top = np.exp(scores.clip(max=1))[scores > -600], np.sort(scores, axis=1)
         rounded = bool(np.allclose(chances, chances.round(4), rtol=0, atol=2e-7) and (chances > 1e-6).all())
@@ -116,30 +125,48 @@ class Victim:
         scores[:, index] += others.max(1) - log_sum_exp(others) - np.log(level / (1 - level)) + 1e-9
         return scores
 
-    def _cached(
-        self, call: Callable[..., np.ndarray], cache: Cache[Input, np.ndarray], inputs: list[Input]
-    ) -> list[Any]:
-        known = {value: cache.get(value) for value in inputs}
-        if missing := [value for value, row in known.items() if row is None]:
-            for value, row in zip(missing, self._shifted(_guarded(call)(missing)), strict=True):
-                known[value] = cache[value] = row
-        return [known[value] for value in inputs]
+    def as_guide(self, verdict: Verdict) -> np.ndarray:
+        """A verdict's scores in the form that steers a search, whose largest is the decision."""
+        return leading(self._shifted(verdict.scores[None]), np.array([verdict.predicted]))[0]
 
-    def _drawn(self, call: Callable[..., np.ndarray], items: list[tuple[Input, int]], draws: int) -> np.ndarray:
-        inputs = [value for value, _ in items for _ in range(draws)]
-        scores = _guarded(call)(inputs, [seed + draw for _, seed in items for draw in range(draws)])
-        return self._shifted(scores).reshape(len(items), draws, -1)
+    def _decided(self, inputs: list[Input], seeds: list[int] | None = None) -> Answers:
+        answers = _guarded(self.model.answers)(inputs, seeds)
+        return answers if self.threshold is None else answers._replace(classes=self._shifted(answers.scores).argmax(1))
+
+    def _steered(self, inputs: list[Input], seeds: list[int] | None = None) -> np.ndarray:
+        # An estimator's guide is measured from its own threshold, which ours replaces.
+        plain = self.threshold is not None and self.model.random is None and not self.model.votes
+        return self._shifted(_guarded(self.model.scores if plain else self.model.guide)(inputs, seeds))
 
     def _guide(self, items: list[Any]) -> list[np.ndarray]:
         if not self.random:
-            return self._cached(self.model.guide, self._guides, items)
-        return list(self._drawn(self.model.guide, items, self.draws).mean(1))
+            return _cached(lambda inputs: list(self._steered(inputs)), self._guides, items)
+        return list(self._steered(*_copies(items, self.draws)).reshape(len(items), self.draws, -1).mean(1))
 
-    def _judge(self, items: list[Any]) -> list[np.ndarray]:
+    def _judge(self, items: list[Any]) -> list[Verdict]:
         self.model.usage["decisions"] += len(items)
         if not self.random:
-            return self._cached(self.model.scores, self._verdicts, items)
+            return _cached(lambda inputs: _verdicts(self._decided(inputs)), self._verdicts, items)
         if self.model.votes:
-            return list(self._drawn(self.model.scores, items, 1)[:, 0])
-        winners = self._drawn(self.model.scores, items, DECISION_DRAWS).argmax(2)
-        return list(np.log((winners[..., None] == np.arange(len(self.model.labels))).mean(1) + 1e-9))
+            return _verdicts(self._decided(*_copies(items, 1)))
+        scores, classes = self._decided(*_copies(items, DECISION_DRAWS))
+        chances = softmax(scores).reshape(len(items), DECISION_DRAWS, -1).mean(1)
+        majority = [np.bincount(votes).argmax() for votes in classes.reshape(len(items), -1)]
+        return _verdicts(Answers(np.log(chances + 1e-300), np.array(majority)))
+
+
+def _verdicts(answers: Answers) -> list[Verdict]:
+    return list(map(Verdict, answers.scores, answers.classes.tolist()))
+
+
+def _copies(items: list[tuple[Input, int]], draws: int) -> tuple[list[Input], list[int]]:
+    inputs = [value for value, _ in items for _ in range(draws)]
+    return inputs, [seed + draw for _, seed in items for draw in range(draws)]
+
+
+def _cached(compute: Callable[[list[Input]], list[T]], cache: Cache[Input, T], inputs: list[Input]) -> list[T]:
+    known = {value: found for value in inputs if (found := cache.get(value)) is not None}
+    if missing := list(dict.fromkeys(value for value in inputs if value not in known)):
+        for value, found in zip(missing, compute(missing), strict=True):
+            known[value] = cache[value] = found
+    return [known[value] for value in inputs]

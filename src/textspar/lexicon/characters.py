@@ -1,10 +1,15 @@
 """Keyboard neighbours, look-alike letters and invisible characters."""
 
 import string
+from collections.abc import Sequence
+
+import regex
 
 from textspar.text import graphemes, match_case
 
 LONGEST_WORD = 40  # in a longer run of letters, edits stay within the first so many
+# Scripts written without spaces, in which a run of letters is a clause and not a word.
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 KEYBOARD = {
@@ -32,6 +37,12 @@ LOOK_ALIKES = {
 INVISIBLE = "\u200b\u200c\u2060\u00ad"
 
 LEET = {"a": "4@", "b": "8", "e": "3", "g": "9", "i": "1!", "l": "1", "o": "0", "s": "5$", "t": "7", "z": "2"}
+
+
+def out_of_reach(words: Sequence[str]) -> float:
+    """The share of the letters that no attack edits word by word: in an unspaced script, or far into a long run."""
+    reached = sum(min(len(word), LONGEST_WORD) for word in words if word.isascii() or not UNSPACED.search(word))
+    return 1 - reached / sum(map(len, words)) if words else 0.0
 
 
 def spliced(letters: list[str], start: int, end: int, new: str) -> str:

@@ -1,25 +1,124 @@
 """`report`: one run's page, or several runs compared on the same rows."""
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from typing import Any, TypedDict
 
 from textspar import files
+from textspar.attacks.outcome import Result
 from textspar.auditing import stats
+from textspar.auditing.options import AuditSettings
+from textspar.auditing.records import Filter, Summary
 from textspar.auditing.result import Audit
-from textspar.auditing.summary import by_row, is_clean, survived
+from textspar.auditing.verdict import by_row, is_clean, outcome, reading, survived
+from textspar.reports import exports
+from textspar.settings import declared
 from textspar.specs import require
 
+CLEAN, WORST, FALSE_POSITIVES = "clean", "worst case", "false positives"
+Rows = Sequence[Sequence[Result]]
 
-def compare(audits: Mapping[str, Audit]) -> dict[str, Any]:
-    """Each later run against the first, with a paired test, on the rows and attacks that all have finished."""
-    attacks = [
-        name
-        for name in next(iter(audits.values())).summary["attacks"]
-        if all(name in a.summary["attacks"] for a in audits.values())
+
+class Difference(stats.Paired):
+    reading: str
+
+
+class Comparison(TypedDict):
+    first: str
+    examples: int
+    differences: dict[str, list[str]]  # for each later run, why it cannot be called better or worse
+    against_first: dict[str, dict[str, Difference]]
+
+
+def _changed_settings(first: Summary, other: Summary) -> list[str]:
+    def shown(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False) if value else "not set"
+
+    was, now = first["settings"], other["settings"]
+    found = [
+        f"{each.flags[0]} is {shown(now[each.name])}, and in the first run {shown(was[each.name])}"
+        for each in declared(AuditSettings)
+        if each.setting.compared and each.name in was.keys() & now.keys() and was[each.name] != now[each.name]
     ]
+    indices = [summary.get("data_classes", {}) for summary in (first, other)]
+    names = [
+        {name: summary["labels"][at] for name, at in summary.get("data_classes", {}).items()}
+        for summary in (first, other)
+    ]
+    if indices[0] != indices[1] and (names[0] != names[1] or was.get("labels") != now.get("labels")):
+        found.append(
+            f"the data's classes are read as {names[1]}, and in the first run as {names[0]} (--label-map, --labels)"
+        )
+    return found
+
+
+def _changed_attacks(first: Summary, other: Summary, attacks: Sequence[str]) -> list[str]:
+    def identity(summary: Summary, name: str) -> object:
+        return summary["attack_identities"][name] if "attack_identities" in summary else None
+
+    def version(summary: Summary, name: str) -> int:
+        return summary["suite_version"] if name in ("synonyms", "typos", "unicode") else 0
+
+    return [
+        f"the attack {name} is not the same as in the first run: it has another version, code or files"
+        for name in attacks
+        if version(first, name) != version(other, name)
+        or len({json.dumps(each) for summary in (first, other) if (each := identity(summary, name))}) > 1
+    ]
+
+
+def _gaps(name: str, audit: Audit) -> list[str]:
+    failed = len({result.row for result in audit.results if result.status == "error"})
+    failed += audit.summary["filter"].get("errors", 0) if "filter" in audit.summary else 0
+    return [f"{name} is unfinished"] * audit.summary["partial"] + [f"{name} has errors on {failed} row(s)"] * bool(
+        failed
+    )
+
+
+def _false_positives(first: Filter, other: Filter) -> stats.Paired | None:
+    """Paired where both runs name the rows. Otherwise as if no row were shared, which can only weaken the test."""
+    count = min(first["other_examples"], other["other_examples"])
+    if not count:
+        return None
+    if "other_rows" in first and first["other_rows"] == other.get("other_rows"):
+        sides = [set(each["false_positive_rows"]) for each in (first, other)]
+        rows = [*(sides[0] | sides[1]), *[-1] * count][:count]
+        return stats.paired(*([row in side for row in rows] for side in sides))
+    before, after = (round((each["false_positive_rate"] or 0) * count) for each in (first, other))
+    return stats.paired([at < before for at in range(count)], [at >= count - after for at in range(count)])
+
+
+def _tests(base: Rows, rows: Rows, summary: Summary, attacks: Sequence[str]) -> dict[str, list[stats.Paired]]:
+    """For each figure, the test of it, and the same with this run's untested and undecided rows counted as lost."""
+    tests = {CLEAN: [stats.paired(list(map(is_clean, base)), list(map(is_clean, rows)))]}
+    for name, counted in {**{attack: [attack] for attack in attacks}, WORST: attacks}.items():
+        before, after = ([[r for r in row if r.attack in counted] for row in side] for side in (base, rows))
+        stood = list(map(survived, before))
+        proven = [
+            outcome(row, summary) == "held" or (was and survived(row)) for was, row in zip(stood, after, strict=True)
+        ]
+        tests[name] = [stats.paired(stood, list(map(survived, after))), stats.paired(stood, proven)]
+    return tests
+
+
+def _read(tests: Mapping[str, list[stats.Paired]], comparable: bool) -> dict[str, Difference]:
+    words = {name: reading(*pair, comparable=comparable) for name, pair in tests.items()}
+    if FALSE_POSITIVES in tests:  # here more is worse, and that is said even where the runs differ
+        word = reading(tests[FALSE_POSITIVES][0])
+        words[FALSE_POSITIVES] = (
+            "worse" if word == "better" else "better" if comparable and word == "worse" else words[FALSE_POSITIVES]
+        )
+        for rose, fell in ((FALSE_POSITIVES, words), (CLEAN, [FALSE_POSITIVES])):
+            words |= {name: "trade-off" for name in fell if words[name] == "better" and words[rose] == "worse"}
+    return {name: {**pair[0], "reading": words[name]} for name, pair in tests.items()}
+
+
+def compare(audits: Mapping[str, Audit]) -> Comparison:
+    """Each later run against the first, with a paired test, on the rows and attacks that all have finished."""
+    (first, base), *others = audits.items()
+    attacks = [name for name in base.summary["attacks"] if all(name in a.summary["attacks"] for _, a in others)]
     require(bool(attacks), "These runs have no attack in common, so they cannot be compared.")
     tables = {
         name: {
@@ -29,27 +128,32 @@ def compare(audits: Mapping[str, Audit]) -> dict[str, Any]:
         }
         for name, audit in audits.items()
     }
-    first, *others = tables
     shared = [key for key in tables[first] if all(key in table for table in tables.values())]
     require(
         bool(shared),
         "These runs have no row in common. Audit each model on the same file, with the same -n and --seed.",
     )
-
-    def flags(name: str) -> dict[str, list[bool]]:
-        rows = [tables[name][key] for key in shared]
-        each = {attack: [survived([r for r in row if r.attack == attack]) for row in rows] for attack in attacks}
-        return {"clean": list(map(is_clean, rows)), **each, "worst case": list(map(survived, rows))}
-
-    base = flags(first)
-    tests = {
-        name: {
-            key: {"first": fmean(base[key]), "second": fmean(own), **stats.paired(base[key], own)}
-            for key, own in flags(name).items()
-        }
-        for name in others
-    }
-    return {"first": first, "examples": len(shared), "against_first": tests}
+    rows = {name: [table[key] for key in shared] for name, table in tables.items()}
+    tests, differences = {}, {}
+    for name, audit in others:
+        pair = base.summary, audit.summary
+        tests[name] = _tests(rows[first], rows[name], audit.summary, attacks)
+        if (
+            "filter" in pair[0]
+            and "filter" in pair[1]
+            and (test := _false_positives(pair[0]["filter"], pair[1]["filter"]))
+        ):
+            tests[name][FALSE_POSITIVES] = [test]
+        differences[name] = [
+            *_changed_settings(*pair),
+            *_changed_attacks(*pair, attacks),
+            *_gaps(first, base),
+            *_gaps(name, audit),
+        ]
+    for side in (0, -1):
+        stats.adjust([pair[side] for each in tests.values() for pair in each.values()])
+    against = {name: _read(each, not differences[name]) for name, each in tests.items()}
+    return Comparison(first=first, examples=len(shared), differences=differences, against_first=against)
 
 
 def open_runs(runs: tuple[str | os.PathLike[str] | Audit, ...]) -> dict[str, Audit]:
@@ -73,5 +177,6 @@ def report(*runs: str | os.PathLike[str] | Audit, out: str | os.PathLike[str] | 
             Path(out).suffix.lower() in (".html", ".htm"),
             f"The report is one page: --out should end in .html, not be {out}.",
         )
+        exports.require_replaceable(Path(out), "<title>textspar")
         files.write_atomically(Path(out), page(audits))
-    return compare(audits) if len(audits) > 1 else next(iter(audits.values())).summary
+    return dict(compare(audits) if len(audits) > 1 else next(iter(audits.values())).summary)

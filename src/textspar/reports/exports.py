@@ -3,9 +3,11 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from textspar.attacks.outcome import Result
 from textspar.auditing.result import Audit
+from textspar.specs import require
 from textspar.text import fields_of, visible
 
 _COLUMNS = [
@@ -20,6 +22,17 @@ _COLUMNS = [
     "result_type",
 ]
 _TYPES = {"fooled": "Successful", "misclassified": "Skipped", "error": "Error"}
+
+
+LOG_START = '"original_text","perturbed_text","original_score"'
+
+
+def require_replaceable(path: Path, mark: str) -> None:
+    """An export may replace an earlier one, known by a mark near its start, and no other file."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            ours = mark.encode() in file.read(1024)
+        require(ours, f"Writing {path} would overwrite a file that textspar did not make. Choose another name.")
 
 
 def inert(cell: object) -> object:
@@ -53,7 +66,7 @@ def textattack_csv(audit: Audit) -> str:
     def row(result: Result) -> list[object]:
         after = result.clean_confidence if result.confidence is None else result.confidence
         scores = ["" if chance is None else round(1 - chance, 4) for chance in (result.clean_confidence, after)]
-        outputs = [number.get(label, "") for label in (result.clean_predicted, result.predicted, result.label)]
+        outputs = [number.get(label or "", "") for label in (result.clean_predicted, result.predicted, result.label)]
         return [
             _marked(result, "old"),
             _marked(result, "new"),

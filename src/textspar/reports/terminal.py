@@ -1,7 +1,7 @@
 """Views for the terminal. Whatever came from a user goes through `plain`, so it is never markup or an escape code."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -10,8 +10,10 @@ from rich.table import Table
 from rich.text import Text
 
 from textspar.attacks.outcome import Result
+from textspar.auditing.records import Notice
 from textspar.auditing.result import Audit
 from textspar.reports import wording
+from textspar.reports.compare import Comparison
 from textspar.text import visible
 
 _STYLES = {"same": "", "old": "red strike", "new": "bold green"}
@@ -38,7 +40,7 @@ def as_text(view: RenderableType) -> str:
     return capture.get()
 
 
-def _cell(entry: dict[str, Any], key: str) -> Text:
+def _cell(entry: Mapping[str, Any], key: str) -> Text:
     value, interval = wording.with_interval(entry, key)
     return Text.assemble(value, (f"\n{interval}", "dim"))
 
@@ -52,7 +54,7 @@ def example_view(result: Result) -> Text:
     return Text.assemble(plain(f"{result.attack}: {outcome}, {result.queries} queries\n", "dim"), *body)
 
 
-def warnings_view(warnings: Iterable[dict[str, str]]) -> list[Text]:
+def warnings_view(warnings: Iterable[Notice]) -> list[Text]:
     return [Text.assemble((f"warning {each['code']}: ", "yellow"), plain(each["message"])) for each in warnings]
 
 
@@ -88,7 +90,7 @@ def audit_view(audit: Audit) -> Group:
         fooled = [result for result in audit.results if result.attack == name and result.status == "fooled"]
         parts += [Text.assemble(example_view(result), "\n") for result in fooled[: 2 if len(attacks) > 1 else 4]]
     if "transfer" in summary:
-        rows = [[name, _cell(entry, "accuracy")] for name, entry in summary["transfer"]["attacks"].items()]
+        rows = [[name, _cell(replayed, "accuracy")] for name, replayed in summary["transfer"]["attacks"].items()]
         parts += [
             plain(f"Transfer from {summary['transfer']['run']}. This is not robustness:"),
             table(["examples of", "accuracy"], rows),
@@ -96,10 +98,10 @@ def audit_view(audit: Audit) -> Group:
     if "filter" in summary:
         parts.append(plain(wording.filter_line(summary)))
     notes = [plain(f"note: {note}", "dim") for note in summary["notes"]]
-    return Group(*parts, *notes, *warnings_view(summary["warnings"]), plain(wording.verdict(summary), "bold"))
+    return Group(*parts, *notes, *warnings_view(summary["warnings"]), plain(summary["verdict"]["text"], "bold"))
 
 
-def comparison_view(comparison: dict[str, Any]) -> Group:
+def comparison_view(comparison: Comparison) -> Group:
     rows = [
         [
             name,
@@ -107,11 +109,13 @@ def comparison_view(comparison: dict[str, Any]) -> Group:
             wording.percent(test["first"]),
             wording.percent(test["second"]),
             wording.difference(test),
-            f"{test['p_value']:.2g}",
-            wording.reading(test),
+            f"{test['adjusted_p_value']:.2g}",
+            test["reading"],
         ]
         for name, tests in comparison["against_first"].items()
         for figure, test in tests.items()
     ]
     title = plain(f"Against {comparison['first']}, on the {comparison['examples']} rows that all runs share", "bold")
-    return Group(title, table(["run", "accuracy", "first", "this", "difference, 95%", "p", ""], rows))
+    caveats = [plain(line, "yellow") for line in wording.caveats(comparison["differences"])]
+    view = table(["run", "figure", "first", "this", "difference, 95%", "adjusted p", ""], rows)
+    return Group(title, *caveats, view, *map(plain, wording.legend(row[-1] for row in rows)))

@@ -1,9 +1,11 @@
 """What the terminal and the page have in common."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from textspar.attacks.outcome import Result
+from textspar.auditing.records import Summary
+from textspar.auditing.stats import Paired
 from textspar.text import fields_of, visible
 
 _CONTEXT = 120  # characters shown on each side of an edit
@@ -44,45 +46,36 @@ def pieces(result: Result) -> Iterator[tuple[str, str]]:
         yield same(source[done:])
 
 
-def verdict(summary: Mapping[str, Any]) -> str:
-    if not summary["attacks"] or not summary["examples"]:
-        return "No attack has run against this model itself, so this says nothing about its robustness."
-    clean, attacked = summary["clean_accuracy"], summary["accuracy_under_attack"]
-    if not clean:
-        return "The model is wrong on every row before any attack."
-    lost = 1 - attacked / clean
-    if summary["gate_accuracy"] < attacked / 2:
-        opening = "Not shown to be robust: the attacks could not test most of the rows that stand."
-    else:
-        opening = (
-            "Easily fooled."
-            if lost >= 0.5
-            else "Often fooled."
-            if lost >= 0.2
-            else "Mostly holds against these attacks."
-        )
-    weakest = min(summary["attacks"], key=lambda name: summary["attacks"][name]["accuracy_under_attack"] or 0)
-    return (
-        f"{opening} The model is right on {percent(clean)} of {summary['examples']} rows, and on "
-        f"{percent(attacked)} under attack: "
-        f"{lost:.0%} of its right answers can be overturned."
-        + (f" It is weakest against {weakest}." if len(summary["attacks"]) > 1 and lost else "")
-    )
-
-
-def filter_line(summary: Mapping[str, Any]) -> str:
+def filter_line(summary: Summary) -> str:
     entry = summary["filter"]
     evasion, alarms = (with_interval(entry, key) for key in ("evasion_rate", "false_positive_rate"))
-    return (
-        f"Evasion rate for {entry['label']}: {evasion[0]} ({evasion[1]}), of which "
-        f"{percent(1 - (summary['clean_accuracy'] or 0))} needs no edit. "
-        f"False-positive rate on {entry['other_examples']} other rows: {alarms[0]} ({alarms[1]})."
+    outcomes, lines = summary["outcomes"], []
+    if evaded := outcomes["fooled"] + outcomes["misclassified"]:
+        lines.append(f"{outcomes['misclassified']} of the {evaded} rows that get through need no edit.")
+    if evasion[1]:
+        lines.insert(0, f"Evasion rate for {entry['label']}: {evasion[0]} ({evasion[1]}).")
+    if not alarms[1]:
+        return " ".join([*lines, "There are no rows of another class, so the false-positive rate is unknown."])
+    return " ".join(
+        [*lines, f"False-positive rate on {entry['other_examples']} other rows: {alarms[0]} ({alarms[1]})."]
     )
 
 
-def difference(test: Mapping[str, float]) -> str:
+def difference(test: Paired) -> str:
     return f"{100 * test['difference']:+.1f} ({100 * test['low']:+.1f} to {100 * test['high']:+.1f})"
 
 
-def reading(test: Mapping[str, float]) -> str:
-    return "better" if test["low"] > 0 else "worse" if test["high"] < 0 else "inconclusive"
+def caveats(differences: Mapping[str, list[str]]) -> list[str]:
+    return [
+        f"{name} cannot be ranked against the first run: {'; '.join(why)}." for name, why in differences.items() if why
+    ]
+
+
+READINGS = {
+    "trade-off": "trade-off: the gain comes with more false positives, or with fewer rows caught.",
+    "untested gain": "untested gain: it rests on rows that ran out of queries, or that the attack could not test.",
+}
+
+
+def legend(words: Iterable[str]) -> list[str]:
+    return [READINGS[word] for word in dict.fromkeys(words) if word in READINGS]

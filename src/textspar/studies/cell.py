@@ -10,17 +10,21 @@ import torch
 
 from textspar import loading
 from textspar.auditing.audit import audit
+from textspar.auditing.records import Notice
 from textspar.auditing.result import Audit
 from textspar.auditing.setup import sample
 from textspar.auditing.summary import SURVIVED
+from textspar.auditing.verdict import outcome, verdict
 from textspar.data import examples, labels
 from textspar.defenses import registry
 from textspar.defenses.mi4d import MI4D
 from textspar.files import write_atomically
 from textspar.models.hub import pick_device
 from textspar.seeding import rng_for
+from textspar.specs import require
 from textspar.studies import folder
 from textspar.studies.plan import Cell, Plan
+from textspar.studies.records import LETTERS, AttackResult, CellResult, errors
 from textspar.text import Text
 from textspar.training.harden import harden
 from textspar.training.metrics import evaluate
@@ -72,60 +76,62 @@ def _train(plan: Plan, out: Path, cell: Cell, base: Cell | None, device: str | N
     )  # fmt: skip
 
 
+def _clean_metrics(model: Any, test: str, cell: Cell) -> tuple[int, dict[str, float | None]]:
+    table, most = examples.read(test, cell.source.get("read", {})), cell.source.get("test_rows", _TEST_ROWS)
+    rows = sample(table.examples, max(min(most, 200), most // model.voter.draws) if model.voter else most, False, 0)
+    index = labels.match(table.classes, model.labels)
+    return len(rows), evaluate(model, [row.input for row in rows], [index[str(row.label)] for row in rows])
+
+
+def _attack_result(run: Audit, name: str) -> AttackResult:
+    entry, results = run.summary["attacks"][name], [each for each in run.results if each.attack == name]
+    return AttackResult(
+        clean_accuracy=entry["clean_accuracy"],
+        accuracy_under_attack=entry["accuracy_under_attack"],
+        success_rate=entry["success_rate"],
+        mean_queries=entry["mean_queries"],
+        counts=entry["counts"],
+        direct=sum(each.status in SURVIVED or each.stop == "success:replay" for each in results) / len(results),
+        statuses="".join(LETTERS[outcome([each], run.summary)] for each in results),
+        words=" ".join(str(each.words) for each in results),
+        verdict=verdict(run.summary, results)["kind"],
+    )
+
+
 def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bool) -> None:
     base = plan.baseline_of(cell)
     base = base if base and folder.finished(plan, out, base) else None
     folder.prepare(plan, out, cell)
     trained = _train(plan, out, cell, base, device, progress)
-    auditing = dict(cell.auditing)
-    model: Any = loading.load(folder.model_path(out, cell), device=device, precision=auditing.get("precision", "fast"))
-    test, read = plan.path(cell.source["test"]), cell.source.get("read", {})
-    table = examples.read(test, read)
-    most = cell.source.get("test_rows", _TEST_ROWS)
-    rows = sample(table.examples, max(min(most, 200), most // model.voter.draws) if model.voter else most, False, 0)
-    index = labels.match(table.classes, model.labels)
-    clean = evaluate(model, [row.input for row in rows], [index[str(row.label)] for row in rows])
-    attacks: dict[str, Any] = {}
-    unreplayed = folder.replayed_attacks(plan, cell)
+    model = loading.load(folder.model_path(out, cell), device=device, precision=cell.auditing.get("precision", "fast"))
+    test = plan.path(cell.source["test"])
+    options = {"progress": progress, "device": device, **cell.auditing, **cell.source.get("read", {})}
+    attacks: dict[str, AttackResult] = {}
+    notices: list[Notice] = list(trained["warnings"])
+    unreplayed, versions = folder.replayed_attacks(plan, cell), []
     for spec in cell.attacks:
-        options = {"progress": progress, "device": device, **auditing, **read}
         run = audit(model, test, plan.located(spec), out=folder.run_path(plan, out, cell, spec), **options)
+        notices += [{**each, "message": f"{spec}: {each['message']}"} for each in run.summary["warnings"]]
+        versions.append(run.summary["suite_version"])
         replayed = None
         if base and spec in unreplayed and (source := folder.run_path(plan, out, base, spec)).exists():
             replayed = audit(model, test, replay=source, **options).summary["transfer"]["attacks"]
             unreplayed.remove(spec)
-        for name, entry in run.summary["attacks"].items():
-            results = [each for each in run.results if each.attack == name]
-            attacks[spec if len(run.summary["attacks"]) == 1 else name] = {
-                **{
-                    key: entry[key]
-                    for key in ("clean_accuracy", "accuracy_under_attack", "success_rate", "mean_queries", "counts")
-                },
-                "direct": sum(each.status in SURVIVED or each.stop == "success:replay" for each in results)
-                / len(results),
-                "replay": replayed[name]["accuracy"] if replayed else None,
-                "oracles": oracles(model, run, name) if plan.oracles and cell.defense == plan.baseline else None,
-                "statuses": "".join(each.status[0] for each in results),  # a letter for each row, in the file's order
-                "words": " ".join(str(each.words) for each in results),
-            }
+        for name in run.summary["attacks"]:
+            entry = attacks[spec if len(run.summary["attacks"]) == 1 else name] = _attack_result(run, name)
+            entry["replay"] = replayed[name]["accuracy"] if replayed and name in replayed else None
+            entry["oracles"] = oracles(model, run, name) if plan.oracles and cell.defense == plan.baseline else None
+    notices = [each for each in notices if each["code"] != "reused"]  # a study says which cells it runs
     last = trained["history"][-1] if trained["history"] else {}
-    result = {
-        "format": 1,
-        "settings": plan.settings(cell),
-        "files": plan.contents(cell.attacks, cell),
-        "awaits_baseline": bool(unreplayed),
-        "data": cell.data,
-        "model": cell.model,
-        "defense": cell.defense,
-        "seed": cell.seed,
-        "defenses": cell.defenses,
-        "hardware": _hardware(device),
-        "test_rows": len(rows),
-        **clean,
-        "training_seconds": trained["seconds"],
-        "vat_seconds": last.get("vat_seconds"),
-        "vat_examples": last.get("vat_examples"),
-        "warnings": [warning["code"] for warning in trained["warnings"]],
-        "attacks": attacks,
-    }
+    rows, clean = _clean_metrics(model, test, cell)
+    result = CellResult(
+        format=1, settings=plan.settings(cell), files=plan.contents(cell.attacks, cell),
+        awaits_baseline=bool(unreplayed), data=cell.data, model=cell.model, defense=cell.defense, seed=cell.seed,
+        defenses=cell.defenses, hardware=_hardware(device), test_rows=rows, accuracy=clean["accuracy"],
+        auroc=clean["auroc"], weighted_f1=clean["weighted_f1"], training_seconds=trained["seconds"],
+        vat_seconds=last.get("vat_seconds"), vat_examples=last.get("vat_examples"),
+        warnings=list(dict.fromkeys(each["code"] for each in notices)), notices=notices,
+        suite_version=min(versions, default=1), attacks=attacks,
+    )  # fmt: skip
     write_atomically(folder.result_path(out, cell), json.dumps(result, indent=1) + "\n")
+    require(not errors(result), next((each["message"] for each in notices if each["code"] == "errors"), ""))

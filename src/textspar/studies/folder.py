@@ -3,13 +3,13 @@
 import json
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import regex
 
 from textspar.files import write_atomically
 from textspar.seeding import digest
 from textspar.studies.plan import Cell, Plan
+from textspar.studies.records import CellResult, errors
 
 
 def result_path(out: Path, cell: Cell) -> Path:
@@ -25,7 +25,7 @@ def run_path(plan: Plan, out: Path, cell: Cell, attack: str) -> Path:
     return out / "work" / cell.name / f"{regex.sub(r'[^A-Za-z0-9]+', '-', attack)[:30]}-{key[:6]}"
 
 
-def finished(plan: Plan, out: Path, cell: Cell) -> dict[str, Any] | None:
+def finished(plan: Plan, out: Path, cell: Cell) -> CellResult | None:
     """The cell's result, unless its settings or files have changed since. An absent file is no change."""
     path = result_path(out, cell)
     result = json.loads(path.read_bytes()) if path.exists() else None
@@ -41,7 +41,7 @@ def replayed_attacks(plan: Plan, cell: Cell) -> list[str]:
 
 
 def pending(plan: Plan, out: Path) -> list[Cell]:
-    """Cells that lack their result or its replay, and the baselines whose examples they need but that are gone."""
+    """Cells without a whole result, and the baselines whose examples they need but that are gone."""
     results = {cell.name: finished(plan, out, cell) for cell in plan.cells}
     unfinished = [cell for cell in plan.cells if not results[cell.name]]
     todo = [
@@ -49,6 +49,7 @@ def pending(plan: Plan, out: Path) -> list[Cell]:
         for cell in plan.cells
         if not (result := results[cell.name])
         or result.get("awaits_baseline")
+        or errors(result)
         or (replayed_attacks(plan, cell) and plan.baseline_of(cell) in unfinished)
     ]
     needed = [

@@ -19,7 +19,8 @@ from textspar.specs import require
 _AXES = ("data", "models", "defenses", "attacks", "seeds")
 _TOP = {"title", "notes", "baseline", "training", "auditing", "replay", "oracles", "grid", "published", *_AXES}
 _DATA = {"train", "test", "validation", "read", "training", "auditing", "comparable", "test_rows", "rows", "words"}
-_AUDITING = {"n", "first", "queries", "validate", "precision"}
+_AUDITING = {"n", "first", "queries", "validate", "precision", "budget_is_threat_model"}
+_STORED = ("data", "model", "defense", "seed", "source", "model_name", "defenses", "training", "auditing", "attacks")
 _PUBLISHED = {"data", "model", "defense", "clean_accuracy", "accuracy_under_attack"}
 
 
@@ -65,7 +66,8 @@ class Plan:
         return str(self.folder / spec) if specs.user_file(spec) else spec.replace("{data}", str(self.data_dir))
 
     def settings(self, cell: Cell) -> str:
-        return digest(vars(cell), self.replay, self.oracles)
+        """Stored in each result, so the keys and their order stay as they are."""
+        return digest({key: getattr(cell, key) for key in _STORED}, self.replay, self.oracles)
 
     def baseline_of(self, cell: Cell) -> Cell | None:
         wanted = (cell.data, cell.model, self.baseline, cell.seed)

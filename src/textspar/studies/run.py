@@ -83,4 +83,10 @@ def study(
                 for name, problem in spread([cell for cell in todo if (cell.defense == plan.baseline) == baselines]):
                     failed |= {name: problem} if problem else {}
                     write()
-        return {"out": str(folder), "failed": failed, "tables": [table._asdict() for table in write()]}
+        warnings = views.warnings([each for cell in plan.cells if (each := held.finished(plan, folder, cell))])
+        return {
+            "out": str(folder),
+            "failed": failed,
+            "warnings": warnings,
+            "tables": [each._asdict() for each in write()],
+        }

@@ -5,14 +5,10 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, median, stdev
 from typing import Any, NamedTuple
 
-from textspar.auditing import stats
 from textspar.reports import wording
+from textspar.studies.comparison import SUITE, WORST, Place, Results, against_baseline, grouped
 from textspar.studies.plan import Plan
-
-Results = Sequence[dict[str, Any]]
-Place = tuple[str, str, str]  # data, model, defense
-WORST = "worst case"
-_THREATS = ("synonyms", "typos", "unicode")
+from textspar.studies.records import SURVIVED, AttackResult
 
 
 class Table(NamedTuple):
@@ -30,49 +26,18 @@ def spread(values: Iterable[float | None], scale: float = 100, digits: int = 1) 
     return f"{fmean(known):.{digits}f}" + (f" ± {stdev(known):.{digits}f}" if len(known) > 1 else "")
 
 
-def grouped(results: Results) -> dict[Place, list[dict[str, Any]]]:
-    """The seeds of each place. Where the standard suite was run, its worst case is one more attack."""
-    groups = defaultdict(list)
-    for result in results:
-        attacks = dict(result["attacks"])
-        if all(threat in attacks for threat in _THREATS):
-            columns = zip(*(attacks[threat]["statuses"] for threat in _THREATS), strict=True)
-            statuses = "".join(min(column, key="mefhu".index) for column in columns)
-            attacks[WORST] = {
-                "statuses": statuses,
-                "accuracy_under_attack": fmean(letter in "hu" for letter in statuses),
-            }
-        groups[result["data"], result["model"], result["defense"]].append(result | {"attacks": attacks})
-    return groups
-
-
-def against_baseline(own: Results, base: Results, attack: str) -> dict[str, float] | None:
-    """Paired over rows, each row's outcome averaged over the seeds that both have."""
-    seeds = [
-        {cell["seed"]: cell["attacks"][attack]["statuses"] for cell in side if attack in cell["attacks"]}
-        for side in (base, own)
-    ]
-    if own is base or not (shared := seeds[0].keys() & seeds[1].keys()):
-        return None
-    rows = (
-        [fmean(letter in "hu" for letter in row) for row in zip(*(side[seed] for seed in shared), strict=True)]
-        for side in seeds
-    )
-    return stats.paired(*rows)
-
-
 def published_for(plan: Plan, place: Place) -> tuple[dict[str, Any], str]:
     entry = next((each for each in plan.published if (each["data"], each["model"], each["defense"]) == place), {})
     comparable = next(cell.source.get("comparable", True) for cell in plan.cells if cell.data == place[0])
     return entry, "" if comparable else " (not comparable)"
 
 
-def _by_length(entries: Results) -> list[str]:
+def _by_length(entries: Sequence[AttackResult]) -> list[str]:
     rows = [
         (int(words), status)
         for e in entries
         for words, status in zip(e["words"].split(), e["statuses"], strict=True)
-        if status in "fhu"
+        if status in "f" + SURVIVED
     ]
     middle = median(words for words, _ in rows) if rows else 0
     halves = ([status == "f" for words, status in rows if (words > middle) == longer] for longer in (False, True))
@@ -89,7 +54,8 @@ def build(plan: Plan, results: Results) -> list[Table]:
     )
     attacked = Table(
         "attacks", "Under attack (%). The difference is from the baseline, with a paired 95% interval",
-        [*where, "attack", "accuracy", "success rate", "queries", "difference", "reading", "published"], [],
+        [*where, "attack", "accuracy", "success rate", "queries", "difference", "adjusted p", "reading", "unsettled",
+         "published"], [],
     )  # fmt: skip
     readings = Table(
         "replay",
@@ -110,6 +76,7 @@ def build(plan: Plan, results: Results) -> list[Table]:
         [],
     )
     vat = Table("vat", "VAT's generation", [*where, "examples", "seconds"], [])
+    tests = against_baseline(plan, results)
     gains: dict[tuple[str, ...], list[float]] = defaultdict(list)
     costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for place, cells in groups.items():
@@ -118,7 +85,7 @@ def build(plan: Plan, results: Results) -> list[Table]:
         def beside(value: float | None, mark: str = mark) -> str:
             return "–" if value is None else f"{100 * value:.1f}{mark}"
 
-        metrics = (spread(cell[key] for cell in cells) for key in ("accuracy", "auroc", "weighted_f1"))
+        metrics = map(spread, zip(*((c["accuracy"], c["auroc"], c["weighted_f1"]) for c in cells), strict=True))
         clean.rows.append(
             [
                 *place,
@@ -130,24 +97,30 @@ def build(plan: Plan, results: Results) -> list[Table]:
         )
         if cells[0]["vat_seconds"] is not None:
             vat.rows.append(
-                [*place, *(spread((cell[key] for cell in cells), 1, 0) for key in ("vat_examples", "vat_seconds"))]
+                [
+                    *place,
+                    spread((c["vat_examples"] for c in cells), 1, 0),
+                    spread((c["vat_seconds"] for c in cells), 1, 0),
+                ]
             )
         for attack in dict.fromkeys(name for cell in cells for name in cell["attacks"]):
             entries, theirs = (
                 [cell["attacks"][attack] for cell in side if attack in cell["attacks"]] for side in (cells, base)
             )
-            test = against_baseline(cells, base, attack)
+            test, word = tests.get((place, attack), (None, ""))
             attacked.rows.append(
                 [
                     *place,
                     attack,
-                    *(spread(e.get(key) for e in entries) for key in ("accuracy_under_attack", "success_rate")),
+                    spread(e["accuracy_under_attack"] for e in entries),
+                    spread(e.get("success_rate") for e in entries),
                     spread((e.get("mean_queries") for e in entries), 1, 0),
-                    *((wording.difference(test), wording.reading(test)) if test else "––"),
+                    *((wording.difference(test), f"{test['adjusted_p_value']:.2g}", word) if test else "–––"),
+                    spread(fmean(letter in "bue" for letter in e["statuses"]) for e in entries),
                     beside(published.get("accuracy_under_attack", {}).get(attack.partition(":")[0])),
                 ]
             )
-            if attack == WORST:
+            if attack in (SUITE, WORST):
                 continue
             lengths.rows.append([*place, attack, *_by_length(entries)])
             if test:
@@ -157,11 +130,15 @@ def build(plan: Plan, results: Results) -> list[Table]:
                 )
             if entries[0]["replay"] is not None:
                 readings.rows.append(
-                    [*place, attack, *(spread(e[key] for e in entries) for key in ("direct", "replay"))]
+                    [*place, attack, spread(e["direct"] for e in entries), spread(e["replay"] for e in entries)]
                 )
             if entries[0]["oracles"]:
                 oracle.rows.append(
-                    [*place, attack, *(spread(e["oracles"][key] for e in entries) for key in ("upper", "lower"))]
+                    [
+                        *place,
+                        attack,
+                        *(spread((e["oracles"] or {})[key] for e in entries) for key in ("upper", "lower")),
+                    ]
                 )
     mean_gains = Table(
         "accuracy-change",

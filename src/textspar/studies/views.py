@@ -12,20 +12,23 @@ from textspar.auditing import stats
 from textspar.files import write_atomically
 from textspar.reports import exports, html, terminal
 from textspar.studies import tables
+from textspar.studies.comparison import Results, grouped
 from textspar.studies.plan import Plan
-from textspar.studies.tables import Results, Table
+from textspar.studies.records import SURVIVED
+from textspar.studies.tables import Table
 from textspar.text import visible
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
 _LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 
 
+def _escaped(text: str) -> str:
+    return regex.sub(r"[\\|<*_`\[]", r"\\\g<0>", visible(text))
+
+
 def markdown(table: Table) -> str:
     rows = [table.header, ["---"] * len(table.header), *table.rows]
-    lines = (
-        "| " + " | ".join(regex.sub(r"[\\|<*_`\[]", r"\\\g<0>", visible(cell)) for cell in row) + " |\n" for row in rows
-    )
-    return f"## {table.title}\n\n{''.join(lines)}"
+    return f"## {table.title}\n\n" + "".join(f"| {' | '.join(map(_escaped, row))} |\n" for row in rows)
 
 
 def latex(table: Table) -> str:
@@ -50,15 +53,24 @@ def latex(table: Table) -> str:
 def _plots(results: Results) -> dict[str, list[tuple[str, float, list[float] | None]]]:
     """For each data set, model and attack: a bar for each defense, with the interval of its first seed's rows."""
     plots = defaultdict(list)
-    for (data, model, defense), cells in tables.grouped(results).items():
+    for (data, model, defense), cells in grouped(results).items():
         for attack, entry in cells[0]["attacks"].items():
             value = fmean(
-                cell["attacks"][attack]["accuracy_under_attack"] for cell in cells if attack in cell["attacks"]
+                cell["attacks"][attack]["accuracy_under_attack"] or 0 for cell in cells if attack in cell["attacks"]
             )
             plots[f"{data} · {model} · {attack}"].append(
-                (defense, value, stats.share([s in "hu" for s in entry["statuses"]])[1])
+                (defense, value, stats.share([s in SURVIVED for s in entry["statuses"]])[1])
             )
     return plots
+
+
+def warnings(results: Results) -> list[str]:
+    """Of training and of the audits. Earlier releases kept only the codes of the former."""
+    return [
+        f"{r['data']}, {r['model']}, {r['defense']}, seed {r['seed']}: {each['message']} (warning {each['code']})"
+        for r in results
+        for each in r.get("notices", [{"code": code, "message": "see its training"} for code in r["warnings"]])
+    ]
 
 
 def write(plan: Plan, out: Path, results: Results, missing: list[str]) -> list[Table]:
@@ -72,10 +84,10 @@ def write(plan: Plan, out: Path, results: Results, missing: list[str]) -> list[T
         "With several seeds, ± is their standard deviation.",
     ]
     notes += [f"Cells without a result: {', '.join(missing)}."] * bool(missing)
-    notes += [f"{r['data']}, {r['model']}, {r['defense']}: warning {code}." for r in results for code in r["warnings"]]
+    notes += ["Unsettled rows ran out of queries, could not be tested, or ended in errors.", *warnings(results)]
     write_atomically(
         out / "results.md",
-        "\n".join([f"# {plan.title}\n", *(f"{note}\n" for note in notes if note), *map(markdown, made)]),
+        "\n".join([f"# {plan.title}\n", *(f"{_escaped(note)}\n" for note in notes if note), *map(markdown, made)]),
     )
     write_atomically(
         out / "report.html",
@@ -101,4 +113,7 @@ def terminal_view(result: dict[str, Any]) -> Group:
         for part in (terminal.plain(table["title"], "bold"), terminal.table(table["header"], table["rows"]))
     ]
     failed = [terminal.plain(f"{name} failed: {message}", "red") for name, message in result["failed"].items()]
-    return Group(*shown, *failed, terminal.plain(f"All tables and plots: {Path(result['out']) / 'report.html'}"))
+    warned = [terminal.plain(line, "yellow") for line in result["warnings"]]
+    return Group(
+        *shown, *warned, *failed, terminal.plain(f"All tables and plots: {Path(result['out']) / 'report.html'}")
+    )

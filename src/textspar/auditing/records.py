@@ -1,0 +1,139 @@
+"""The keys of run.json and summary.json. Shares are fractions of 1, and each `_interval` is a 95% interval."""
+
+from typing import Literal, NotRequired, TypedDict
+
+Interval = list[float] | None
+Json = dict[str, object]
+Outcome = Literal["misclassified", "fooled", "error", "undecided", "held", "untested"]
+
+
+class Notice(TypedDict):
+    """A warning."""
+
+    code: str
+    message: str
+
+
+class Accuracies(TypedDict):
+    examples: int
+    clean_accuracy: float | None
+    clean_accuracy_interval: Interval
+    accuracy_under_attack: float | None
+    accuracy_under_attack_interval: Interval
+
+
+class AttackFigures(Accuracies):
+    success_rate: float | None
+    success_rate_interval: Interval
+    mean_queries: float | None
+    mean_queries_interval: Interval
+    words_changed: float | None
+    words_changed_interval: Interval
+    characters_changed: float | None
+    seconds: float
+    curve: list[float]
+    counts: dict[str, int]
+    valid_share: NotRequired[float | None]
+    valid_share_interval: NotRequired[Interval]
+    found_without_layers: NotRequired[int]
+
+
+class Filter(TypedDict):
+    """With --only-label: how the rows of the other classes fare."""
+
+    label: str
+    other_examples: int
+    false_positive_rate: float | None
+    false_positive_rate_interval: Interval
+    other_rows: NotRequired[str]  # a digest of them
+    false_positive_rows: NotRequired[list[int]]
+    errors: NotRequired[int]
+    evasion_rate: NotRequired[float | None]
+    evasion_rate_interval: NotRequired[Interval]
+
+
+class Replayed(TypedDict):
+    accuracy: float | None
+    accuracy_interval: Interval
+
+
+class Transfer(TypedDict):
+    run: str
+    examples: int
+    clean_accuracy: float | None
+    clean_accuracy_interval: Interval
+    attacks: dict[str, Replayed]
+
+
+class About(TypedDict):
+    """What is known of a run before any attack."""
+
+    model: str
+    data: str
+    labels: list[str]
+    seed: int
+    queries: int | None
+    target: str | None
+    threshold: float | None
+    settings: Json
+    suite_version: int
+    version: str
+    backend: str
+    notes: list[str]
+    resources: dict[str, dict[str, str]]
+    revisions: NotRequired[dict[str, str | None]]  # of the helper models
+    attack_identities: NotRequired[Json]
+    data_classes: NotRequired[dict[str, int]]
+    answers_vary: NotRequired[bool]  # where all rows are of one class: whether any other text got another
+    filter: NotRequired[Filter]
+    transfer: NotRequired[Transfer]
+
+
+class Identity(TypedDict):
+    """A run resumes only where all of these are the same."""
+
+    model: object
+    data: str
+    attacks: Json
+    seed: int
+    settings: object
+
+
+class Run(TypedDict):
+    """run.json"""
+
+    format: int
+    identity: Identity
+    probe: list[list[float]]  # the model's probabilities for a few rows
+    edited_probe: NotRequired[list[list[float] | None]]  # its log-probabilities for edited copies of a few
+    rows: int
+    about: About
+    warnings: list[Notice]
+    seconds: dict[str, float]
+    usage: dict[str, dict[str, float]]
+
+
+class Verdict(TypedDict):
+    kind: Literal["none", "easily-fooled", "often-fooled", "not-shown", "holds"]
+    text: str
+    gate_accuracy: float | None  # the share of rows shown to hold
+    doubt: str | None  # why the run can pass no gate at all
+
+
+class Figures(About, Accuracies):
+    format: int
+    seconds: float
+    attacks: dict[str, AttackFigures]
+    curve: list[float]
+    classes: dict[str, Accuracies]
+    outcomes: dict[Outcome, int]  # of rows, each by its worst result
+    partial: bool
+    usage: dict[str, dict[str, float]]
+
+
+class Summary(Figures):
+    """summary.json"""
+
+    gate_accuracy: float | None
+    verdict: Verdict
+    warnings: list[Notice]
