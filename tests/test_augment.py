@@ -54,3 +54,10 @@ def test_the_original_rows_are_read_back_exactly(suffix, tmp_path):
     rows = [('She said "fine",\r\nthen\tleft', "x"), ("a\tb\nc", "y")]
     textspar.augment(rows, "wladl:p1=0,p2=0", out=tmp_path / f"more{suffix}")
     assert [(example.input, example.label) for example in read(tmp_path / f"more{suffix}", {}).examples] == rows
+
+
+def test_every_row_of_a_long_file_is_altered(tmp_path):
+    rows = [(f"wonderful {number}", "x") for number in range(4100)]
+    texts = augmented(rows, "typos", tmp_path, protect=r"\d+")
+    assert texts[::2] == [text for text, _ in rows]
+    assert all(new != old and new.endswith(old.split()[1]) for old, new in zip(texts[::2], texts[1::2], strict=True))
