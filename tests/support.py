@@ -11,11 +11,23 @@ from random import Random
 
 import toy
 
+from textspar.defenses.registry import DEFENSES
+
 ROOT = Path(__file__).parent.parent
 TOY = f"{Path(toy.__file__)}:model"
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 NOUNS = ["film", "story", "actor", "music", "ending", "meal", "book", "show", "scene", "picture"]
 FILLERS = ["the", "this", "was", "and", "quite", "with", "really", "long", "small", "new", "house", "today"]
+QUICK_DEFENSES = {name: name for name in DEFENSES} | {
+    "vat": "vat:source=self,count=3",
+    "freelb++": "freelb++:steps=2",
+    "infobert": "infobert:steps=1",
+    "ranmask": "ranmask:draws=5",
+    "safer": "safer:draws=5",
+    "wetar-d": "wetar-d:attack=pwws,size=8",
+    "a2t": "a2t:attack=typos,share=0.05",
+    "spelling": "spelling:general=false",
+}
 
 
 def sentence(rng, label, length):

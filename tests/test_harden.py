@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from support import ROOT, ROWS
+from support import QUICK_DEFENSES, ROOT, ROWS
 
 import textspar
 from textspar import TextsparError
@@ -18,16 +18,6 @@ from textspar.training import loop, protocol
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TEXTS = [text for text, _ in ROWS[:12]]
-QUICK = {
-    "vat": "vat:source=self,count=3",
-    "freelb++": "freelb++:steps=2",
-    "infobert": "infobert:steps=1",
-    "ranmask": "ranmask:draws=5",
-    "safer": "safer:draws=5",
-    "wetar-d": "wetar-d:attack=pwws,size=8",
-    "a2t": "a2t:attack=typos,share=0.05",
-    "spelling": "spelling:general=false",
-}
 
 
 def harden(kind, tiny, out, defenses="none", rows=ROWS[:60], **options):
@@ -52,7 +42,7 @@ def test_every_defense_on_every_architecture(name, kind, tiny, tmp_path):
             harden(kind, tiny, tmp_path / "m", name)
         assert not list(tmp_path.iterdir())
         return
-    result = harden(kind, tiny, tmp_path / "m", QUICK.get(name, name), ROWS[:40])
+    result = harden(kind, tiny, tmp_path / "m", QUICK_DEFENSES[name], ROWS[:40])
     assert set(result["metrics"]) == {"accuracy", "auroc", "weighted_f1"}
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
     assert {path.suffix for path in (tmp_path / "m").iterdir()} <= {".json", ".safetensors", ".md", ".txt"}

@@ -232,13 +232,14 @@ def harden(
     if as_json:
         _print_json(result)
         return
+    reused = any(warning["code"] == "reused" for warning in result["warnings"])
     if figures := [
         [name.replace("_", " "), f"{value:.4f}"] for name, value in result["metrics"].items() if value is not None
     ]:
         _show(terminal.table(["validation", ""], figures))
     _show(
         *terminal.warnings_view(result["warnings"]),
-        terminal.plain(f"Saved {out}. Next: textspar audit {out} TEST_DATA"),
+        terminal.plain(f"{'Kept' if reused else 'Saved'} {out}. Next: textspar audit {out} TEST_DATA"),
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from textspar.auditing.records import Notice
 from textspar.defenses.layers import Hardened, Layer
 from textspar.specs import require
 from textspar.text import Input, fields_of, word_pattern
@@ -47,7 +48,7 @@ class Training:
     extras: "dict[str, nn.Module]" = field(default_factory=dict)  # trained with the network, but not saved
     history: list[dict[str, Any]] = field(default_factory=list)  # a record for each finished epoch
     counts: Counter[str] = field(default_factory=Counter)  # kept through a resume
-    warnings: list[dict[str, str]] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     seen: list[Input] = field(default_factory=list)  # texts from elsewhere that it learns from
     progress: bool = False
 

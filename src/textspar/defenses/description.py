@@ -2,6 +2,8 @@
 
 from typing import Any, TypedDict
 
+from textspar.auditing.records import Notice
+
 FORMAT = 1
 
 
@@ -22,7 +24,7 @@ class ModelDescription(TypedDict, total=False):
     protocol: dict[str, str | float | None] | None  # the fields of `Protocol`; None if nothing was trained
     seconds: float
     history: list[dict[str, float | None]]  # each epoch's loss, seconds and metrics, and the defenses' own figures
-    warnings: list[dict[str, str]]  # each with a `code` and a `message`
+    warnings: list[Notice]  # each with a `code` and a `message`
     job: str  # a digest of all that went into the model
     checksums: dict[str, str]  # of the network's files, by name; textspar 0.1.0 wrote none
     layers: list[dict[str, Any]]  # in order, each with its `kind` and its own fields

@@ -121,7 +121,9 @@ def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bo
             entry = attacks[spec if len(run.summary["attacks"]) == 1 else name] = _attack_result(run, name)
             entry["replay"] = replayed[name]["accuracy"] if replayed and name in replayed else None
             entry["oracles"] = oracles(model, run, name) if plan.oracles and cell.defense == plan.baseline else None
-    notices = [each for each in notices if each["code"] != "reused"]  # a study says which cells it runs
+    notices = [
+        each for each in notices if each["code"] not in ("reused", "resumed")
+    ]  # a study says which cells it runs
     last = trained["history"][-1] if trained["history"] else {}
     rows, clean = _clean_metrics(model, test, cell)
     result = CellResult(

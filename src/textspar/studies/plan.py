@@ -114,6 +114,10 @@ def _cell(study: dict[str, Any], data: str, model: str, defense: str, seed: int)
         {"train", "test"} <= source.keys() and "name" in entry,
         f"[data.{data}] needs train and test, and [models.{model}] a name.",
     )
+    require(
+        "labels_file" not in source.get("read", {}),
+        f"[data.{data}]: `read` holds for all its files, so it cannot name a labels file. Put the labels in a column.",
+    )
     merged = {
         part: study.get(part, {}) | source.get(part, {}) | entry.get(part, {}) for part in ("training", "auditing")
     }

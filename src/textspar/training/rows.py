@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from textspar.auditing.records import Notice
 from textspar.auditing.setup import sample
 from textspar.data import examples
 from textspar.data.examples import Data, DataOptions, Example
@@ -26,7 +27,7 @@ class Rows:
         return self.tables[0].classes if self.tables else []
 
     @property
-    def warnings(self) -> list[dict[str, str]]:
+    def warnings(self) -> list[Notice]:
         return [warning for table in self.tables for warning in table.warnings]
 
     @property
