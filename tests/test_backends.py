@@ -179,6 +179,7 @@ def test_batches_hold_few_tokens_and_little_padding():
     padded = [len(batch) * max(lengths[index] for index in batch) for batch in batches]
     assert max(padded) <= 512
     assert sum(padded) < 1.03 * sum(lengths)
+    assert list(cut_batches([100, 3, 3], 512)) == [[1, 2], [0]]  # all three would fit, but mostly as padding
 
 
 def test_running_out_of_memory_halves_the_batch():
