@@ -66,6 +66,17 @@ def test_safer_against_exhaustive_search():
     assert certificate(model, "big film", 0, 100, 0.05) == (1, math.inf)
 
 
+def test_safers_overlap_is_a_share_of_the_larger_set():
+    layer = RandomSynonyms(1, {"big": "large", "large": "big"}, {"big": "big large", "large": "big large huge vast"})
+    assert (layer.overlap("big"), layer.overlap("large")) == (0.5, 0.5)
+
+
+def test_a_wrong_answer_is_never_certified():
+    model = Hardened(textspar.load(base, labels="0,1"), [RandomMasks(100, 0.85, "_", "vote")])
+    result = textspar.certify(model, [("good " * 13, "1"), ("good " * 13 + "film", "0")], draws=4000, alpha=0.01)
+    assert result["certified_accuracy"] == [0.5] * 4
+
+
 def test_the_command(cli, trained, reviews, tmp_path):
     textspar.harden(trained, None, "ranmask:rate=0.8", out=tmp_path / "m")
     result = json.loads(cli("certify", tmp_path / "m", reviews, "-n", 12, "--draws", 200, "--json")[1])

@@ -213,6 +213,11 @@ def test_infobert_terms(trained):
     assert idle == 0 < active
     assert not torch.allclose(plain, compressed)
     assert not torch.allclose(plain, aligned)
+    run, rewarded = prepared(trained, "infobert:steps=1,alpha=1,beta=0")
+    bound = torch.zeros((), requires_grad=True)
+    rewarded.alignment = lambda *_: bound
+    rewarded.backward(run, step_of(run, run.rows[:8]))
+    assert bound.grad == -1  # a step downhill raises it
     sizes = torch.tensor([[9.0, 8, 7, 6, 5, 4, 3, 2, 1, 0], [1, *[0] * 9]])
     assert defense.anchored(sizes, torch.arange(10) < torch.tensor([[10], [1]])).nonzero().tolist() == [
         [0, 1],

@@ -226,6 +226,21 @@ def test_running_out_of_memory_halves_the_batch(tiny, tmp_path, monkeypatch):
     assert harden("cnn", tiny, tmp_path / "m", [Fails()], ROWS, epochs=8, batch_size=16)["metrics"]["accuracy"] > 0.9
 
 
+def test_the_pieces_of_a_batch_add_up_to_its_gradient(tiny, tmp_path, monkeypatch):
+    class Steady(Fails):
+        def backward(self, run, step):
+            run.network.eval()  # no dropout
+            return super().backward(run, step)
+
+    sizes = []
+    monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", lambda found, _: sizes.append(found[-1].grad.clone()))
+    for most in (99, 14):
+        monkeypatch.setattr(Fails, "most", most)
+        harden("cnn", tiny, tmp_path / str(most), [Steady()], ROWS[:56], validation=ROWS[56:60], epochs=1)
+    assert torch.allclose(*sizes, atol=1e-6)
+    assert sizes[0].abs().min() > 1e-4
+
+
 def test_a_defense_from_the_users_file(tiny, tmp_path):
     spec = f"{ROOT / 'examples/own_defense.py'}:Shuffle:rate=0.5"
     own, plain = (harden("cnn", tiny, tmp_path / name, defense) for name, defense in (("a", spec), ("b", "none")))
