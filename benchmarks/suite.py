@@ -12,9 +12,9 @@ import torch
 
 import textspar
 from textspar.attacks import recipes
-from textspar.auditing import setup
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import gather
+from textspar.jobs.auditing import setup
 from textspar.models.classifier import softmax
 from textspar.parts import Genetic, Greedy, Spar
 

@@ -10,8 +10,8 @@ from statistics import median
 
 import textspar
 from textspar.data import examples
-from textspar.defenses import adversarial
-from textspar.defenses.base import Row, Training
+from textspar.training.defenses import adversarial
+from textspar.training.defenses.base import Row, Training
 from textspar.training.metrics import evaluate
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

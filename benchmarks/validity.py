@@ -14,9 +14,9 @@ import regex
 
 from textspar.attacks import validity
 from textspar.attacks.constraints import SENTENCE_ENCODER
+from textspar.core.text import Text
 from textspar.engine import scheduler
 from textspar.engine.helpers import Helpers
-from textspar.text import Text
 
 
 def rows(path):

@@ -8,7 +8,7 @@ In the page, a table stands between `<!-- KIND key=value,value ... -->` and `<!-
 import re
 from pathlib import Path
 
-from textspar.studies import comparison, folder, plan, tables, views
+from textspar.jobs.studies import comparison, folder, plan, tables, views
 
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/results.md"
@@ -18,8 +18,7 @@ MARKS = {"better": " ▲", "worse": " ▼"}
 def load(name):
     """A study's plan, its results, and the cells without one. A result of other settings does not count."""
     study = plan.read(HERE / "cpu" / f"{name}.toml", None)
-    found = {each.name: folder.finished(study, HERE / "results" / name, each) for each in study.cells}
-    return study, [each for each in found.values() if each], [key for key, each in found.items() if not each]
+    return study, *folder.results(study, HERE / "results" / name)
 
 
 def markdown(header, rows):

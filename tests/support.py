@@ -11,11 +11,20 @@ from random import Random
 
 import toy
 
-from textspar.defenses.registry import DEFENSES
+import textspar
+from textspar.training.defenses.registry import DEFENSES
 
 ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests/fixtures"
 TOY = f"{Path(toy.__file__)}:model"
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+HOSTILE = [
+    "<script>alert(1)</script> good",
+    '=HYPERLINK("x") good',
+    "[red]hi[/red] [/x] good",
+    "\x1b[31m good",
+    "\u202e good",
+]
 NOUNS = ["film", "story", "actor", "music", "ending", "meal", "book", "show", "scene", "picture"]
 FILLERS = ["the", "this", "was", "and", "quite", "with", "really", "long", "small", "new", "house", "today"]
 QUICK_DEFENSES = {name: name for name in DEFENSES} | {
@@ -105,6 +114,22 @@ def make_transformer(kind, folder, window=40):
     make[kind]().save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def harden(kind, tiny, out, defenses="none", rows=ROWS[:60], **options):
+    return textspar.harden(
+        tiny.get(kind, kind),
+        rows,
+        defenses,
+        out=out,
+        **{"epochs": 2} | ({} if kind in tiny else {"vectors": "learned"}) | options,
+    )
+
+
+def weights(folder):
+    import safetensors.torch
+
+    return safetensors.torch.load_file(Path(folder) / "model.safetensors")
 
 
 def quick_attacks(tiny):

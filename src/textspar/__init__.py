@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from textspar.attacks.base import Attack
     from textspar.attacks.validity import is_valid
-    from textspar.auditing.audit import audit
-    from textspar.auditing.augment import augment
-    from textspar.auditing.certify import certify
-    from textspar.auditing.predict import predict
-    from textspar.auditing.result import Audit
-    from textspar.auditing.single import attack
-    from textspar.defenses.base import Defense
-    from textspar.defenses.mi4d import MI4DCollator
-    from textspar.defenses.wladl import WLADL
-    from textspar.errors import TextsparError
-    from textspar.loading import load
-    from textspar.reports.compare import report
-    from textspar.studies.run import study
-    from textspar.training.harden import harden
+    from textspar.core.errors import TextsparError
+    from textspar.jobs.attack import attack
+    from textspar.jobs.audit import audit
+    from textspar.jobs.augment import augment
+    from textspar.jobs.certify import certify
+    from textspar.jobs.harden import harden
+    from textspar.jobs.load import load
+    from textspar.jobs.predict import predict
+    from textspar.jobs.report import report
+    from textspar.jobs.study import study
+    from textspar.reports.audit import Audit
+    from textspar.training.defenses.base import Defense
+    from textspar.training.defenses.mi4d import MI4DCollator
+    from textspar.training.defenses.wladl import WLADL
 
 __all__ = [
     "WLADL", "Attack", "Audit", "Defense", "MI4DCollator", "TextsparError", "attack", "audit", "augment", "certify",
@@ -29,21 +29,21 @@ __all__ = [
 # Imported on first use, so that `import textspar` loads neither torch nor transformers.
 _HOMES = {
     "Attack": "attacks.base",
-    "Audit": "auditing.result",
-    "Defense": "defenses.base",
-    "MI4DCollator": "defenses.mi4d",
-    "TextsparError": "errors",
-    "WLADL": "defenses.wladl",
-    "attack": "auditing.single",
-    "audit": "auditing.audit",
-    "augment": "auditing.augment",
-    "certify": "auditing.certify",
-    "harden": "training.harden",
+    "Audit": "reports.audit",
+    "Defense": "training.defenses.base",
+    "MI4DCollator": "training.defenses.mi4d",
+    "TextsparError": "core.errors",
+    "WLADL": "training.defenses.wladl",
+    "attack": "jobs.attack",
+    "audit": "jobs.audit",
+    "augment": "jobs.augment",
+    "certify": "jobs.certify",
+    "harden": "jobs.harden",
     "is_valid": "attacks.validity",
-    "load": "loading",
-    "predict": "auditing.predict",
-    "report": "reports.compare",
-    "study": "studies.run",
+    "load": "jobs.load",
+    "predict": "jobs.predict",
+    "report": "jobs.report",
+    "study": "jobs.study",
 }
 
 

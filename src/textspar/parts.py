@@ -1,13 +1,23 @@
-"""The parts from which to assemble a `textspar.Attack` of your own."""
+"""The parts from which to assemble an attack or a defense of your own, and the classes to extend."""
 
-from textspar.attacks.candidates import Bugs, Disguises, MaskedLM, Neighbours, RandomCharacters, Typos, WordNetSynonyms
+from textspar.attacks.base import Local, ModelCandidates, ModelConstraint, TextConstraint
+from textspar.attacks.candidates.characters import Bugs, Disguises, RandomCharacters, Typos
+from textspar.attacks.candidates.masked import MaskedLM
+from textspar.attacks.candidates.synonyms import Neighbours, WordNetSynonyms
 from textspar.attacks.constraints import EditDistance, Fluency, PartOfSpeech, Similarity
-from textspar.attacks.genetic import Genetic
-from textspar.attacks.greedy import Greedy
-from textspar.attacks.spar import Spar
+from textspar.attacks.searches.genetic import Genetic
+from textspar.attacks.searches.greedy import Greedy
+from textspar.attacks.searches.spar import Spar
+from textspar.attacks.trial import Trial
 from textspar.attacks.validity import Valid
+from textspar.core.text import Text
+from textspar.layers.base import Layer
+from textspar.models.classifier import Classifier
+from textspar.records.result import Result
+from textspar.training.defenses.base import LayerDefense, Row, Step, Training
 
 __all__ = [
-    "Bugs", "Disguises", "EditDistance", "Fluency", "Genetic", "Greedy", "MaskedLM", "Neighbours", "PartOfSpeech",
-    "RandomCharacters", "Similarity", "Spar", "Typos", "Valid", "WordNetSynonyms",
+    "Bugs", "Classifier", "Disguises", "EditDistance", "Fluency", "Genetic", "Greedy", "Layer", "LayerDefense", "Local",
+    "MaskedLM", "ModelCandidates", "ModelConstraint", "Neighbours", "PartOfSpeech", "RandomCharacters", "Result", "Row",
+    "Similarity", "Spar", "Step", "Text", "TextConstraint", "Training", "Trial", "Typos", "Valid", "WordNetSynonyms",
 ]  # fmt: skip

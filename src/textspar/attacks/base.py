@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import TYPE_CHECKING
 
+from textspar.core.specs import require
+from textspar.core.text import Text
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
 from textspar.lexicon.words import STOP_WORDS
-from textspar.specs import require
-from textspar.text import Text
 
 if TYPE_CHECKING:
     from textspar.attacks.trial import Trial
@@ -49,17 +49,35 @@ class TextConstraint:
 
 @dataclass(frozen=True)
 class Attack:
-    """Frozen settings that hold no model. The framework counts queries, enforces the cap and judges success."""
+    """An attack of your own. It holds no model: the framework counts queries, enforces the cap and judges success.
+
+    Args:
+        name: What the results call it.
+        candidates: Gives the replacements for the word at a position.
+        search: Picks among them, such as `Greedy()`.
+        constraints: What a replacement has to satisfy.
+        max_share: Of the words that the model reads, how many may change, rounded down.
+        min_edits: So many are allowed even where the share gives fewer.
+        stop_words: Words that are never edited.
+        prune: Undo the edits that a success does not need.
+        version: Of the standard suite, for one of its threat models.
+
+    Examples:
+        >>> from textspar.parts import Greedy
+        >>> shout = textspar.Attack("shout", lambda text, at, rng: [text[at].upper()], Greedy())
+        >>> textspar.attack(lambda texts: [0.9 * ("prize" in each) for each in texts], "a prize", shout).adversarial
+        'a PRIZE'
+    """
 
     name: str
     candidates: Candidates | ModelCandidates
     search: Search
     constraints: Sequence[Constraint | ModelConstraint | TextConstraint] = ()
-    max_share: float = 1.0  # of the text's words that may change, rounded down
-    min_edits: int = 1  # allowed even where the share gives fewer
+    max_share: float = 1.0
+    min_edits: int = 1
     stop_words: frozenset[str] = field(default=STOP_WORDS, repr=False)
-    prune: bool = False  # undo the edits that a success does not need
-    version: int | None = field(default=None, repr=False)  # of the standard suite, if it is one of its threat models
+    prune: bool = False
+    version: int | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         require(0 <= self.max_share <= 1, f"{self.name}: max_share must be between 0 and 1, not {self.max_share}.")

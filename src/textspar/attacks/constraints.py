@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from rapidfuzz.distance import Levenshtein
 
 from textspar.attacks.base import Local, ModelConstraint
+from textspar.core.text import Text
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
 from textspar.lexicon import tagging
-from textspar.text import Text
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CAUSAL_LM = "distilbert/distilgpt2"

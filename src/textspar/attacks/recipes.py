@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from textspar import specs
-from textspar.attacks import candidates as c
 from textspar.attacks.base import Attack
-from textspar.attacks.candidates import MASKED_LM
-from textspar.attacks.charmer import Charmer
+from textspar.attacks.candidates.characters import Bugs, Disguises, Obfuscations, RandomCharacters, Typos
+from textspar.attacks.candidates.masked import MASKED_LM, MaskedLM
+from textspar.attacks.candidates.synonyms import Neighbours, WordNetSynonyms
+from textspar.attacks.candidates.union import Union
 from textspar.attacks.constraints import (
     CAUSAL_LM,
     SENTENCE_ENCODER,
@@ -18,15 +18,16 @@ from textspar.attacks.constraints import (
     PartOfSpeech,
     Similarity,
 )
-from textspar.attacks.evasion import Evasion
-from textspar.attacks.genetic import Genetic
-from textspar.attacks.greedy import Greedy, Ranking
-from textspar.attacks.spar import Spar
+from textspar.attacks.searches.charmer import Charmer
+from textspar.attacks.searches.evasion import Evasion
+from textspar.attacks.searches.genetic import Genetic
+from textspar.attacks.searches.greedy import Greedy, Ranking
+from textspar.attacks.searches.spar import Spar
 from textspar.attacks.validity import KeepsFacts, Valid
+from textspar.core import specs
 from textspar.lexicon.words import FUNCTION_WORDS
 
 Threat = Literal["synonyms", "typos", "unicode"]
-SUITE_VERSION = 1  # raise it with any change that can move a figure of the standard suite
 
 
 def textfooler(
@@ -40,7 +41,7 @@ def textfooler(
 ) -> Attack:
     """Near words of the same part of speech that keep the sentence similar (Jin et al. 2020)."""
     checks = PartOfSpeech(), Similarity(similarity, window, to_previous=True, model=encoder)
-    source = c.Neighbours(candidates, closeness, vectors)
+    source = Neighbours(candidates, closeness, vectors)
     return Attack("textfooler", source, Greedy("delete"), checks, max_share, stop_words=FUNCTION_WORDS)
 
 
@@ -52,13 +53,13 @@ def bert_attack(
     encoder: str = SENTENCE_ENCODER,
 ) -> Attack:
     """A masked LM's guesses for each word, left in place (Li et al. 2020). Antonyms pass."""
-    source = c.MaskedLM(candidates, masked=False, model=masked_lm)
+    source = MaskedLM(candidates, masked=False, model=masked_lm)
     return Attack("bert-attack", source, Greedy("unk"), (Similarity(similarity, model=encoder),), max_share)
 
 
 def deepwordbug(distance: int = 30, max_share: float = 1.0) -> Attack:
     """Random character edits in the most telling words (Gao et al. 2018)."""
-    return Attack("deepwordbug", c.RandomCharacters(), Greedy("unk"), (EditDistance(distance),), max_share)
+    return Attack("deepwordbug", RandomCharacters(), Greedy("unk"), (EditDistance(distance),), max_share)
 
 
 def textbugger(
@@ -69,13 +70,13 @@ def textbugger(
     encoder: str = SENTENCE_ENCODER,
 ) -> Attack:
     """Spaces, typos, look-alikes and near words (Li et al. 2019)."""
-    source = c.Union((c.Bugs(), c.Neighbours(candidates, vectors=vectors)))
+    source = Union((Bugs(), Neighbours(candidates, vectors=vectors)))
     return Attack("textbugger", source, Greedy("delete"), (Similarity(similarity, model=encoder),), max_share)
 
 
 def pwws(max_share: float = 1.0) -> Attack:
     """WordNet synonyms, in order of probability-weighted saliency (Ren et al. 2019)."""
-    return Attack("pwws", c.WordNetSynonyms(), Greedy("saliency"), (), max_share)
+    return Attack("pwws", WordNetSynonyms(), Greedy("saliency"), (), max_share)
 
 
 def genetic(
@@ -90,7 +91,7 @@ def genetic(
     causal_lm: str = CAUSAL_LM,
 ) -> Attack:
     """A population of texts with near words, filtered for fluency (Alzantot et al. 2018)."""
-    source, search = c.Neighbours(candidates, closeness, vectors), Genetic(population, generations, temperature)
+    source, search = Neighbours(candidates, closeness, vectors), Genetic(population, generations, temperature)
     return Attack("genetic", source, search, (Fluency(keep, model=causal_lm),), max_share)
 
 
@@ -104,7 +105,7 @@ def bae(
 ) -> Attack:
     """BAE-R: a masked LM fills in each word (Garg and Ramakrishnan 2020). Antonyms pass."""
     checks = PartOfSpeech(), Similarity(similarity, window, model=encoder)
-    return Attack("bae", c.MaskedLM(candidates, model=masked_lm), Greedy("delete"), checks, max_share)
+    return Attack("bae", MaskedLM(candidates, model=masked_lm), Greedy("delete"), checks, max_share)
 
 
 def a2t(
@@ -119,7 +120,7 @@ def a2t(
     encoder: str = SENTENCE_ENCODER,
 ) -> Attack:
     """Near words in order of gradient, cheap enough for training (Yoo and Qi 2021)."""
-    source = c.MaskedLM(candidates, model=masked_lm) if mlm else c.Neighbours(candidates, closeness, vectors)
+    source = MaskedLM(candidates, model=masked_lm) if mlm else Neighbours(candidates, closeness, vectors)
     checks = PartOfSpeech(noun_verb=False), Similarity(similarity, model=encoder)
     return Attack("a2t", source, Greedy(ranking), checks, max_share, min_edits=4)
 
@@ -135,7 +136,7 @@ def charmer(
 ) -> Attack:
     """Any character in the most telling places, within an edit distance (Abad Rocamora et al. 2024)."""
     search = Charmer(slots, distance, once, keep_ends, min_length, lowercase)
-    return Attack("charmer", c.Union(()), search, (), max_share, stop_words=frozenset())
+    return Attack("charmer", Union(()), search, (), max_share, stop_words=frozenset())
 
 
 def spar(
@@ -147,16 +148,16 @@ def spar(
 ) -> Attack:
     """Our own search, under one threat model of the standard suite. Works with gradients, scores or labels alone."""
     specs.require(width >= 1 and verify >= 2, "spar needs a width of 1 or more, and verify of 2 or more.")
-    attack = Attack("spar", c.Typos(), Spar(width, verify, thorough), (), max_share, stop_words=frozenset(), prune=True)
+    attack = Attack("spar", Typos(), Spar(width, verify, thorough), (), max_share, stop_words=frozenset(), prune=True)
     if threat == "synonyms":
-        source, checks = c.Neighbours(20, 0.775, inflected=True), (FitsArticle(), KeepsFacts(), Valid())
+        source, checks = Neighbours(20, 0.775, inflected=True), (FitsArticle(), KeepsFacts(), Valid())
         return replace(attack, candidates=source, constraints=checks, stop_words=FUNCTION_WORDS)
-    return attack if threat == "typos" else replace(attack, candidates=c.Disguises())
+    return attack if threat == "typos" else replace(attack, candidates=Disguises())
 
 
 def evasion(appended: int = 8, max_share: float = 0.5) -> Attack:
     """What spammers do: leetspeak, spaced letters, and harmless words at the end."""
-    return Attack("evasion", c.Obfuscations(), Evasion(appended), (), max_share, prune=True)
+    return Attack("evasion", Obfuscations(), Evasion(appended), (), max_share, prune=True)
 
 
 RECIPES: dict[str, Callable[..., Attack]] = {
@@ -169,24 +170,3 @@ ALIASES: dict[str, Callable[..., Attack]] = {
     "faster-alzantot": lambda: genetic(generations=40),
     "bae-r": bae,
 }
-
-
-def standard(version: int = SUITE_VERSION) -> list[Attack]:
-    """The suite: the threat models synonyms, typos and unicode, each on at most 15% of the words."""
-    threats: tuple[Threat, ...] = ("synonyms", "typos", "unicode")
-    return [replace(spar(threat), name=threat, version=version) for threat in threats]
-
-
-def resolve(named: str | Attack, version: int = SUITE_VERSION) -> list[Attack]:
-    """The attacks that a name stands for. Each is called what the user wrote, so two settings of one stay apart."""
-    if isinstance(named, Attack):
-        return [named]
-    specs.require(isinstance(named, str), f"An attack is a name or a textspar.Attack, not {type(named).__name__}.")
-    suite = {"standard": standard(version), **{attack.name: [attack] for attack in standard(version)}}
-    if (name := named.partition(":")[0].lower()) in suite:
-        specs.require(":" not in named, f"'{name}' has no settings, so that its figures compare. To vary it, use spar.")
-        return suite[name]
-    if not specs.user_file(named) and name not in RECIPES | ALIASES:
-        raise specs.unknown("attack", name, [*suite, *RECIPES])
-    attack = specs.build(named, RECIPES | ALIASES, Attack, "attack")
-    return [attack if specs.user_file(named) and named.count(":") == 1 else replace(attack, name=named)]

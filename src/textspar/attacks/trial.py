@@ -8,11 +8,11 @@ import numpy as np
 import regex
 
 from textspar.attacks.base import Attack, Local, ModelCandidates, ModelConstraint, TextConstraint
+from textspar.core.text import Text
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
 from textspar.engine.victim import Verdict
-from textspar.text import Text
 
 _CONFIRMATIONS = 4  # at most, for one list of scored texts
 Edits = tuple[tuple[int, str], ...]
@@ -26,7 +26,7 @@ class Fooled(Exception):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Context:
     """What all the examples of a run share."""
 
     helpers: Helpers
@@ -35,15 +35,15 @@ class Surroundings:
 
 
 class Trial:
-    def __init__(self, attack: Attack, text: Text, goal: Goal, seed: int, surroundings: Surroundings) -> None:
+    def __init__(self, attack: Attack, text: Text, goal: Goal, seed: int, context: Context) -> None:
         self.attack, self.text, self.goal, self.seed = attack, text, goal, seed
-        self.helpers, self.alphabet = surroundings.helpers, surroundings.alphabet
+        self.helpers, self.alphabet = context.helpers, context.alphabet
         self.rng = Random(seed)
         self.tested = False  # whether the attack has had any edit to try
         self.stage = ""
         self.read = goal.victim.model.read_span(text.original, text.field)
         first, last = self.read or (0, len(text.source))
-        kept = [match.span() for pattern in surroundings.protect for match in pattern.finditer(text.source)]
+        kept = [match.span() for pattern in context.protect for match in pattern.finditer(text.source)]
         in_window = [(at, start, end) for at, (start, end) in enumerate(text.spans) if start < last and end > first]
         self.cap = attack.cap(len(in_window))
         self.positions = [

@@ -9,11 +9,11 @@ from functools import cache
 import regex
 
 from textspar.attacks.base import Local, TextConstraint
+from textspar.core.text import Text
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps, run_one
 from textspar.lexicon import wordnet
 from textspar.lexicon.words import FUNCTION_WORDS, is_negation, is_number
-from textspar.text import Text
 
 NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 MIN_ENTAILMENT = 0.7
@@ -111,5 +111,16 @@ def _own_helpers() -> Helpers:
 
 
 def is_valid(original: str, changed: str) -> bool:
-    """True if no antonym came in, no negation, number or name changed, and an NLI model sees the same meaning."""
+    """Whether a changed text still says what the original did.
+
+    It does if no antonym came in, no negation, number or name changed, and a model of entailment sees the same meaning.
+
+    Args:
+        original: The text before the edits.
+        changed: The text after them.
+
+    Examples:
+        >>> textspar.is_valid("The film was good.", "The film was bad.")
+        False
+    """
     return run_one(check(_own_helpers(), original, changed))

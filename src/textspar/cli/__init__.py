@@ -2,9 +2,9 @@
 
 import sys
 
-from textspar.cli import commands
-from textspar.errors import TextsparError
-from textspar.text import visible
+from textspar.cli.commands import app
+from textspar.core.errors import TextsparError
+from textspar.core.text import visible
 
 
 def main() -> None:
@@ -12,7 +12,7 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        commands.app(prog_name="textspar")
+        app(prog_name="textspar")
     except (TextsparError, OSError) as error:
         print(f"error: {visible(str(error))}", file=sys.stderr)
         sys.exit(2)

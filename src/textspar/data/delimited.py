@@ -11,8 +11,8 @@ from typing import Any
 
 import regex
 
-from textspar.errors import TextsparError
-from textspar.specs import require
+from textspar.core.errors import TextsparError
+from textspar.core.specs import require
 
 Grid = list[list[str]]
 WHOLE_LINES = "none"

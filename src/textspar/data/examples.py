@@ -4,18 +4,19 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 import regex
 
-from textspar.auditing.records import Notice
+from textspar.core.errors import TextsparError
+from textspar.core.specs import require
+from textspar.core.text import Input
 from textspar.data import classes, delimited, sources
 from textspar.data.classes import Classes
-from textspar.data.labels import LabelMap, names_minus_one
-from textspar.data.tables import Layout, Table, read_table, read_text, squeeze, suffix_of
-from textspar.errors import TextsparError
-from textspar.specs import require
-from textspar.text import Input
+from textspar.data.labels import names_minus_one
+from textspar.data.tables import Layout, Table, name_key, read_table, read_text, suffix_of
+from textspar.records.run import Notice
+from textspar.settings.data import DataOptions
 
 MAX_TEXT = 100_000  # characters
 _TEXTS = ("text", "sentence", "review", "content", "message", "comment", "commenttext", "tweet", "body", "document")
@@ -31,17 +32,6 @@ _ROW_WARNINGS = {
     "swallowed-rows": "In {count} row(s), a line inside the text ends in a label: {rows}. "
     "A stray quotation mark may have joined several rows into one.",
 }
-StrPath = str | os.PathLike[str]
-
-
-class DataOptions(TypedDict, total=False):
-    text: str | Sequence[str] | None  # the text column, or two for pairs
-    label: str | None
-    encoding: str | None
-    header: bool
-    delimiter: str | None  # one character, "tab", or "none" for a text on each line
-    labels_file: StrPath | Sequence[StrPath] | None  # a label on each line; two for training and validation data
-    keep_minus_one: bool  # -1 is a class even beside 0 and 1
 
 
 class Example(NamedTuple):
@@ -87,20 +77,20 @@ def _listed(rows: Sequence[object]) -> str:
 def _columns(
     table: Table, name: str, texts: list[str], label: str | None, labelled: bool
 ) -> tuple[list[int], int | None]:
-    keys = [squeeze(column) for column in table.columns]
+    keys = [name_key(column) for column in table.columns]
     advice = (
         f"Its columns are: {', '.join(repr(column[:40]) for column in table.columns)}. "
         "Name them with --text COLUMN and --label COLUMN, or pass --no-header if the first row is data."
     )
 
     def find(column: str) -> int:
-        found = [at for at, key in enumerate(keys) if key == squeeze(column)]
+        found = [at for at, key in enumerate(keys) if key == name_key(column)]
         found = [at for at in found if table.columns[at] == column] or found
         require(len(found) == 1, f"{name} has {'several columns' if found else 'no column'} '{column}'. {advice}")
         return found[0]
 
     def guess(known: Sequence[str], what: str) -> list[str]:
-        present = [key for key in known if key in keys and key not in map(squeeze, [*texts, label or ""])]
+        present = [key for key in known if key in keys and key not in map(name_key, [*texts, label or ""])]
         require(len(present) < 2 or present[0] == known[0], f"Several columns of {name} could be the {what}. {advice}")
         return present[:1]
 
@@ -144,7 +134,7 @@ def read(source: Any, options: DataOptions, labelled: bool = True) -> Data:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
     written = options.get("delimiter")
     layout = Layout(
-        set(map(squeeze, texts)) or {*_TEXTS, *(pair[1] for pair in _PAIRS)},
+        set(map(name_key, texts)) or {*_TEXTS, *(pair[1] for pair in _PAIRS)},
         options.get("encoding"),
         options.get("header", True),
         None if written is None else delimited.named_delimiter(written),
@@ -156,7 +146,8 @@ def read(source: Any, options: DataOptions, labelled: bool = True) -> Data:
     unread = len(table.columns) if table.numbered and not texts and len(table.columns) > 2 else 0
     if beside and labelled:
         table, label = sources.with_labels(table, name, beside[0], layout.encoding), len(table.columns)
-    data = _examples(table, name, columns, label, options.get("keep_minus_one", False))
+    minus_one_is_a_class = options.get("keep_minus_one", False) or names_minus_one(options.get("label_map"))
+    data = _examples(table, name, columns, label, minus_one_is_a_class)
     if unread:
         data.warn(
             "unread-columns",
@@ -171,15 +162,10 @@ def read(source: Any, options: DataOptions, labelled: bool = True) -> Data:
     return data
 
 
-def for_label_map(options: DataOptions, label_map: LabelMap) -> DataOptions:
-    """A label map that names -1 says that it is a class."""
-    return {**options, "keep_minus_one": True} if names_minus_one(label_map) else options
-
-
-def read_training(data: Any, validation: Any, options: DataOptions, label_map: LabelMap = None) -> list[Data]:
+def read_training(data: Any, validation: Any, options: DataOptions) -> list[Data]:
     """The training data, if any, and then the validation data, if any."""
     given = [source for source in (data, validation) if source is not None and data is not None]
-    beside, options = _labels_files(options), for_label_map(options, label_map)
+    beside = _labels_files(options)
     require(
         len(beside) in (0, len(given)),
         "Give --labels-file once for each data file: first for the training data, then for --validation.",

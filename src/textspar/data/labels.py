@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from textspar.core.errors import TextsparError
+from textspar.core.specs import parse_pairs, require, unknown
 from textspar.data.classes import Classes, key, several_labels
-from textspar.errors import TextsparError
-from textspar.specs import parse_pairs, require, unknown
-
-LabelMap = str | Mapping[str, str] | None
+from textspar.settings.data import LabelMap
 
 
 def _number(name: str) -> int | None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import regex
 
+from textspar.core.errors import TextsparError, first_line, import_extra
+from textspar.core.specs import require
 from textspar.data.delimited import lines
 from textspar.data.tables import Table, cell, from_records, read_text
-from textspar.errors import TextsparError, first_line, import_extra
-from textspar.specs import require
 
 HUB_NAMES = {
     "sst2": "stanfordnlp/sst2",

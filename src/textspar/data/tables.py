@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import charset_normalizer
 
+from textspar.core.errors import TextsparError, first_line, import_extra
+from textspar.core.specs import require
 from textspar.data import delimited
-from textspar.errors import TextsparError, first_line, import_extra
-from textspar.specs import require
 
 MAX_BYTES = 512 << 20  # after decompression
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     columns_named: bool
 
 
-def squeeze(name: str) -> str:
+def name_key(name: str) -> str:
     """A column's name without its case, spacing and punctuation. A sign stays: -1 is not 1."""
     name = unicodedata.normalize("NFKC", name).strip().casefold()
     kept = "".join(filter(str.isalnum, name))
@@ -125,7 +125,7 @@ def _json_records(text: str, path: Path) -> list[Any]:
 
 def _header_at(rows: list[list[str]], names: Collection[str]) -> int | None:
     """The first of the top rows that names a text column. A title that happens to be such a name is passed over."""
-    found = [at for at, row in enumerate(rows[:30]) if any(squeeze(each) in names for each in row)]
+    found = [at for at, row in enumerate(rows[:30]) if any(name_key(each) in names for each in row)]
     return max(found[:2], key=lambda at: sum(map(bool, rows[at])) > 1) if found else None
 
 
@@ -162,7 +162,7 @@ def _sheet(raw: bytes, path: Path, names: Collection[str], header: bool) -> Tabl
             for row in sheet.iter_rows(values_only=True)
         ]
         tables.append(_from_grid(grid, names, header))
-    return max(tables, key=lambda table: (any(squeeze(name) in names for name in table.columns), bool(table.rows)))
+    return max(tables, key=lambda table: (any(name_key(name) in names for name in table.columns), bool(table.rows)))
 
 
 def _from_text(text: str, path: Path, suffix: str, layout: Layout) -> Table:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from textspar.core.text import Input, fields_of
 from textspar.engine.scheduler import Service, Steps, ask
 from textspar.engine.victim import Verdict, Victim, log_sum_exp
-from textspar.text import Input, fields_of
 
 HOPELESS = -1e30  # the margin of a text that was not scored, or that is ruled out
 _AGREEING = 4  # fresh verdicts of a random model, all of which a success needs

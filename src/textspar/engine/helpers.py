@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
-from textspar.cache import Cache
+from textspar.core.cache import Cache
 from textspar.engine.scheduler import Service, Steps, ask
 
 

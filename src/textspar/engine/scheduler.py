@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from textspar.errors import ModelError
+from textspar.core.errors import ModelError
 
 T = TypeVar("T")
 IN_FLIGHT = 256

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from textspar import specs
+from textspar.core import specs
 
 
 def _imported_from(folder: Path) -> list[Path]:

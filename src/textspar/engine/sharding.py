@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from textspar.errors import TextsparError, first_line, import_extra
+from textspar.core.errors import TextsparError, first_line, import_extra
 
 Map = Callable[[Sequence[Any]], Iterator[Any]]
 

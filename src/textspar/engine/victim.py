@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from textspar.cache import Cache
+from textspar.core.cache import Cache
+from textspar.core.errors import ModelError, TextsparError, first_line
+from textspar.core.text import Input
 from textspar.engine.scheduler import Service
-from textspar.errors import ModelError, TextsparError, first_line
-from textspar.models.answers import at_floor
+from textspar.models.adapters.answers import at_floor
 from textspar.models.classifier import Answers, Classifier, leading, softmax
-from textspar.text import Input
 
 _GUIDE_DRAWS = (8, 32)  # the fewest and the most
 _GUIDE_ERROR = 0.03  # aimed at, as a share of a typical margin
@@ -40,7 +40,7 @@ def _guarded(call: Callable[..., Any]) -> Callable[..., Any]:
             result = call(*arguments)
         except TextsparError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ModelError(f"The model raised {type(error).__name__}: {first_line(error)}") from error
         scores = result.scores if isinstance(result, Answers) else result
         if isinstance(scores, np.ndarray) and not np.isfinite(scores).all():

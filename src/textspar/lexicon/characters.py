@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import regex
 
-from textspar.text import graphemes, match_case
+from textspar.core.text import graphemes, match_case
 
 LONGEST_WORD = 40  # in a longer run of letters, edits stay within the first so many
 # Scripts written without spaces, in which a run of letters is a clause and not a word.

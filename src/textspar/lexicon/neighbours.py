@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textspar.errors import TextsparError, first_line
+from textspar.core.errors import TextsparError, first_line
 from textspar.lexicon.wordnet import TABLES
 
 

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
+from textspar.core.text import Text
 from textspar.lexicon import wordnet
-from textspar.text import Text
 
 _PARTS = {"NN": "n", "VB": "v", "JJ": "a", "RB": "r"}
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textspar.errors import TextsparError
-from textspar.text import Input
+from textspar.core.errors import TextsparError
+from textspar.core.text import Input
 
 Seeds = Sequence[int] | None
 

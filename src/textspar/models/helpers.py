@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from textspar.models import backends, hub
+from textspar.core.specs import require
+from textspar.models import hub
+from textspar.models.adapters.neural import NeuralClassifier
+from textspar.models.backends.fastest import exact_states, fastest
 from textspar.models.classifier import softmax
-from textspar.models.network import Transformer, window_of
-from textspar.models.neural import NeuralClassifier
-from textspar.models.tokens import Encoded, Tokens
-from textspar.specs import require
+from textspar.models.networks.network import Transformer, window_of
+from textspar.models.networks.tokens import Encoded, Tokens
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -26,9 +27,9 @@ class Helper:
         self.model = hub.pretrained(self.auto_class, name, dtype=torch.float32).to(device).eval()
         self.tokenizer = hub.pretrained("AutoTokenizer", name)
         self.tokens = Tokens(self.tokenizer, window_of(self.model, self.tokenizer, 512))
-        self.states = backends.exact_states(self.model.base_model, self.tokens)
+        self.states = exact_states(self.model.base_model, self.tokens)
         if fast:
-            self.states, _ = backends.fastest(self.model, self.tokens, self.states)
+            self.states, _ = fastest(self.model, self.tokens, self.states)
 
     def ids(self, text: str) -> tuple[int, ...]:
         """Token ids in which a marker such as [MASK] in the user's text is plain text."""

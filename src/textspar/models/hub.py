@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from textspar.errors import TextsparError, first_line
-from textspar.seeding import digest
+from textspar.core.errors import TextsparError, first_line
+from textspar.core.seeding import digest
 
 
 @contextlib.contextmanager

@@ -1,21 +1,17 @@
-"""`report`: one run's page, or several runs compared on the same rows."""
+"""Several runs compared on the same rows."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
-from textspar import files
-from textspar.attacks.outcome import Result
-from textspar.auditing import stats
-from textspar.auditing.options import AuditSettings
-from textspar.auditing.records import Filter, Summary
-from textspar.auditing.result import Audit
-from textspar.auditing.verdict import by_row, is_clean, outcome, reading, survived
-from textspar.reports import exports
-from textspar.settings import declared
-from textspar.specs import require
+from textspar.core.specs import require
+from textspar.records.result import Result
+from textspar.records.run import Filter, Summary
+from textspar.reports import stats
+from textspar.reports.audit import Audit
+from textspar.reports.verdict import by_row, is_clean, outcome, reading, survived
+from textspar.settings.audit import AuditSettings
+from textspar.settings.declaration import compared
 
 CLEAN, WORST, FALSE_POSITIVES = "clean", "worst case", "false positives"
 Rows = Sequence[Sequence[Result]]
@@ -39,8 +35,8 @@ def _changed_settings(first: Summary, other: Summary) -> list[str]:
     was, now = first["settings"], other["settings"]
     found = [
         f"{each.flags[0]} is {shown(now[each.name])}, and in the first run {shown(was[each.name])}"
-        for each in declared(AuditSettings)
-        if each.setting.compared and each.name in was.keys() & now.keys() and was[each.name] != now[each.name]
+        for each in compared(AuditSettings)
+        if each.name in was.keys() & now.keys() and was[each.name] != now[each.name]
     ]
     indices = [summary.get("data_classes", {}) for summary in (first, other)]
     names = [
@@ -154,29 +150,3 @@ def compare(audits: Mapping[str, Audit]) -> Comparison:
         stats.adjust([pair[side] for each in tests.values() for pair in each.values()])
     against = {name: _read(each, not differences[name]) for name, each in tests.items()}
     return Comparison(first=first, examples=len(shared), differences=differences, against_first=against)
-
-
-def open_runs(runs: tuple[str | os.PathLike[str] | Audit, ...]) -> dict[str, Audit]:
-    audits = {
-        f"{number}. {run.summary['model']}" if isinstance(run, Audit) else os.fspath(run): run
-        if isinstance(run, Audit)
-        else Audit.open(run)
-        for number, run in enumerate(runs, 1)
-    }
-    require(len(audits) == len(runs) > 0, "Name one run or more, each once.")
-    return audits
-
-
-def report(*runs: str | os.PathLike[str] | Audit, out: str | os.PathLike[str] | None = None) -> dict[str, Any]:
-    """One run's summary, or the comparison of several with the first. With `out`, also write the page there."""
-    from textspar.reports.html import page
-
-    audits = open_runs(runs)
-    if out is not None:
-        require(
-            Path(out).suffix.lower() in (".html", ".htm"),
-            f"The report is one page: --out should end in .html, not be {out}.",
-        )
-        exports.require_replaceable(Path(out), "<title>textspar")
-        files.write_atomically(Path(out), page(audits))
-    return dict(compare(audits) if len(audits) > 1 else next(iter(audits.values())).summary)

@@ -5,10 +5,10 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from textspar.attacks.outcome import Result
-from textspar.auditing.result import Audit
-from textspar.specs import require
-from textspar.text import fields_of, visible
+from textspar.core.specs import require
+from textspar.core.text import fields_of, visible
+from textspar.records.result import Result
+from textspar.reports.audit import Audit
 
 _COLUMNS = [
     "original_text",

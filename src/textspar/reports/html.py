@@ -6,13 +6,12 @@ from functools import cache
 from typing import Any
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import escape
 
-from textspar.attacks.outcome import Result
-from textspar.auditing.result import Audit
+from textspar.core.text import visible
 from textspar.reports import wording
+from textspar.reports.audit import Audit
 from textspar.reports.compare import compare
-from textspar.text import visible
 
 _MOST_EDITS = 12  # on the curve's axis
 
@@ -56,7 +55,7 @@ def page(audits: Mapping[str, Audit]) -> str:
             result.status,
             visible(f"{name + ' · ' if len(audits) > 1 else ''}row {result.row} · {result.attack} · {result.label}")
             + visible(f" → {result.predicted}" if result.predicted not in (None, result.label) else ""),
-            [text if kind == "same" else [kind, text] for kind, text in wording.pieces(result)],
+            [text if kind == "same" else [kind, text] for kind, text in result.pieces()],
         ]
         for name, audit in audits.items()
         for result in audit.results
@@ -68,10 +67,3 @@ def page(audits: Mapping[str, Audit]) -> str:
 def framed(html: str) -> str:
     """A page inside a notebook, kept apart from the notebook's own styles and scripts."""
     return f'<iframe sandbox="allow-scripts" style="width:100%;height:720px;border:0" srcdoc="{escape(html)}"></iframe>'
-
-
-def example_html(result: Result) -> str:
-    forms = {"same": "{}", "old": '<del style="color:#b42318">{}</del>', "new": '<ins style="color:#067647">{}</ins>'}
-    body = Markup().join(Markup(forms[kind]).format(text) for kind, text in wording.pieces(result))
-    head = visible(f"{result.attack}: {result.status}, {result.label} → {result.predicted}")
-    return str(Markup('<p class="tex2jax_ignore mathjax_ignore"><b>{}</b><br>{}</p>').format(head, body))

@@ -9,12 +9,12 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from textspar.attacks.outcome import Result
-from textspar.auditing.records import Notice
-from textspar.auditing.result import Audit
+from textspar.core.text import visible
+from textspar.records.result import Result
+from textspar.records.run import Notice
 from textspar.reports import wording
+from textspar.reports.audit import Audit
 from textspar.reports.compare import Comparison
-from textspar.text import visible
 
 _STYLES = {"same": "", "old": "red strike", "new": "bold green"}
 _FIGURES = ("clean_accuracy", "accuracy_under_attack", "success_rate", "mean_queries", "words_changed")
@@ -50,7 +50,7 @@ def example_view(result: Result) -> Text:
     outcome = (
         f"{result.label} → {result.predicted}" if result.status == "fooled" else f"{result.status} ({result.stop})"
     )
-    body = (Text(marks[kind].format(text), _STYLES[kind]) for kind, text in wording.pieces(result))
+    body = (Text(marks[kind].format(text), _STYLES[kind]) for kind, text in result.pieces())
     return Text.assemble(plain(f"{result.attack}: {outcome}, {result.queries} queries\n", "dim"), *body)
 
 

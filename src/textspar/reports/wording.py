@@ -1,14 +1,10 @@
 """What the terminal and the page have in common."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from textspar.attacks.outcome import Result
-from textspar.auditing.records import Summary
-from textspar.auditing.stats import Paired
-from textspar.text import fields_of, visible
-
-_CONTEXT = 120  # characters shown on each side of an edit
+from textspar.records.run import Summary
+from textspar.reports.stats import Paired
 
 
 def percent(value: float | None) -> str:
@@ -24,26 +20,6 @@ def with_interval(entry: Mapping[str, Any], key: str) -> tuple[str, str]:
             f"{max(interval[0], 0):.0f}–{interval[1]:.0f}" if interval else "",
         )
     return percent(value), f"{100 * max(interval[0], 0):.1f}–{100 * interval[1]:.1f}" if interval else ""
-
-
-def pieces(result: Result) -> Iterator[tuple[str, str]]:
-    """The text as ("same" | "old" | "new", characters), with long unchanged stretches cut and nothing hidden."""
-
-    def same(text: str) -> tuple[str, str]:
-        return "same", visible(text if len(text) < 3 * _CONTEXT else f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}")
-
-    for index, source in enumerate(fields_of(result.original)):
-        if index:
-            yield "same", "  ‖  "
-        done = 0
-        for edit in result.edits if index == result.field else ():
-            yield from (
-                same(source[done : edit["start"]]),
-                ("old", visible(edit["old"])),
-                ("new", visible(edit["new"])),
-            )
-            done = edit["end"]
-        yield same(source[done:])
 
 
 def filter_line(summary: Summary) -> str:

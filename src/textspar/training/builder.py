@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import torch
 
+from textspar.core.errors import TextsparError
+from textspar.core.seeding import seed_for
+from textspar.core.specs import require
+from textspar.core.text import Input, fields_of
 from textspar.data import labels as label_names
-from textspar.defenses import folder
-from textspar.errors import TextsparError
-from textspar.loading import renamed
-from textspar.models import word_networks
-from textspar.models.network import Network, NoHead, Transformer
-from textspar.models.word_networks import KINDS, PAPER_SHAPE, Shape, WordNetwork
-from textspar.seeding import seed_for
-from textspar.specs import require
-from textspar.text import Input, fields_of
+from textspar.models import folder
+from textspar.models.loading import renamed
+from textspar.models.networks import word_networks
+from textspar.models.networks.network import Network, NoHead, Transformer
+from textspar.models.networks.word_networks import KINDS, PAPER_SHAPE, Shape, WordNetwork
+from textspar.settings.data import LabelMap
 from textspar.training.protocol import Protocol
 
 
@@ -26,7 +27,7 @@ class NetworkBuilder:
     protocol: Protocol
     classes: Sequence[str]  # of the data; empty without data
     labels: Sequence[str] = ()  # as the user named them
-    label_map: label_names.LabelMap = None
+    label_map: LabelMap = None
     trust_remote_code: bool = False
 
     def build(self, inputs: Sequence[Input], seed: int) -> tuple[Network, bool]:

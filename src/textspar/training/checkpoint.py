@@ -9,8 +9,8 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from textspar.errors import TextsparError
-from textspar.files import write_atomically
+from textspar.core.errors import TextsparError
+from textspar.core.files import write_atomically
 
 
 @dataclass

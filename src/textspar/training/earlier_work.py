@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from textspar import files
-from textspar.defenses import folder
-from textspar.defenses.description import ModelDescription
-from textspar.errors import TextsparError
-from textspar.specs import require
+from textspar.core import files
+from textspar.core.errors import TextsparError
+from textspar.core.specs import require
+from textspar.models import folder
+from textspar.records.model import ModelDescription
 from textspar.training import first_release
 from textspar.training.job import Job
 from textspar.training.loop import Diverged

@@ -6,9 +6,9 @@ It held the `repr` of layers and of the protocol, which is spelt out here so tha
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from textspar.core.seeding import digest, file_digest
 from textspar.models.hub import weights_digest
-from textspar.models.word_networks import KINDS
-from textspar.seeding import digest, file_digest
+from textspar.models.networks.word_networks import KINDS
 from textspar.training.job import Job
 
 _LAYERS = {

@@ -10,13 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from textspar.defenses.base import Defense, Row
-from textspar.defenses.description import ModelDescription
+from textspar.core.seeding import digest, file_digest
 from textspar.models.hub import weights_digest
-from textspar.models.network import Network, Transformer
-from textspar.models.word_networks import KINDS, WordNetwork
-from textspar.seeding import digest, file_digest
+from textspar.models.networks.network import Network, Transformer
+from textspar.models.networks.word_networks import KINDS, WordNetwork
+from textspar.records.model import ModelDescription
 from textspar.training.builder import NetworkBuilder
+from textspar.training.defenses.base import Defense, Row
 from textspar.training.rows import Rows
 
 

@@ -10,19 +10,20 @@ from random import Random
 import numpy as np
 import torch
 
-from textspar import progress
-from textspar.defenses import registry
-from textspar.defenses.base import Defense, Row, Training
-from textspar.defenses.layers import Hardened, VotingLayer
-from textspar.errors import TextsparError
-from textspar.models.backends import fast_bfloat16
+from textspar.core import progress
+from textspar.core.errors import TextsparError
+from textspar.core.seeding import rng_for, seed_for
+from textspar.core.text import Input, fields_of
+from textspar.layers.base import VotingLayer
+from textspar.models.adapters.neural import NeuralClassifier
+from textspar.models.backends.fastest import fast_bfloat16
+from textspar.models.backends.runner import out_of_memory
 from textspar.models.classifier import Seeds
-from textspar.models.neural import NeuralClassifier
-from textspar.models.runner import out_of_memory
-from textspar.models.tokens import Encoded
-from textspar.seeding import rng_for, seed_for
-from textspar.text import Input, fields_of
+from textspar.models.hardened import Hardened
+from textspar.models.networks.tokens import Encoded
 from textspar.training import checkpoint, metrics
+from textspar.training.defenses import registry
+from textspar.training.defenses.base import Defense, Row, Training
 from textspar.training.processes import Team
 from textspar.training.protocol import Protocol
 

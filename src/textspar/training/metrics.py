@@ -5,8 +5,8 @@ from statistics import fmean
 
 import numpy as np
 
+from textspar.core.text import Input
 from textspar.models.classifier import Classifier, softmax
-from textspar.text import Input
 
 
 def evaluate(model: Classifier, inputs: Sequence[Input], labels: Sequence[int]) -> dict[str, float | None]:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import distributed
 
-from textspar.errors import TextsparError
+from textspar.core.errors import TextsparError
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from textspar.settings import check, declared
-from textspar.specs import require, unknown
-from textspar.training.settings import TrainSettings
+from textspar.core.specs import require, unknown
+from textspar.settings.declaration import check, declared
+from textspar.settings.training import TrainSettings
 
 
 @dataclass(frozen=True)

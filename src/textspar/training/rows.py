@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from textspar.auditing.records import Notice
-from textspar.auditing.setup import sample
+from textspar.core.seeding import rng_for
+from textspar.core.specs import require
+from textspar.core.text import Input
 from textspar.data import examples
-from textspar.data.examples import Data, DataOptions, Example
-from textspar.seeding import rng_for
-from textspar.specs import require
-from textspar.text import Input
-from textspar.training.settings import TrainSettings
+from textspar.data.examples import Data, Example
+from textspar.data.sampling import sample
+from textspar.records.run import Notice
+from textspar.settings.data import DataOptions
+from textspar.settings.training import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def _split(rows: list[Example], seed: int) -> tuple[list[Example], list[Example]
 def read_rows(data: Any, settings: TrainSettings, options: DataOptions) -> Rows:
     if data is None:
         return Rows()
-    tables = examples.read_training(data, settings.validation, options, settings.label_map)
+    tables = examples.read_training(data, settings.validation, options)
     for table in tables:
         require(
             bool(table.classes),

@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 
-from textspar.defenses import registry
-from textspar.defenses.base import Defense, Training
-from textspar.files import write_atomically
-from textspar.models.word_networks import KINDS
-from textspar.seeding import seed_for
+from textspar.core.files import write_atomically
+from textspar.core.seeding import seed_for
+from textspar.layers.registry import in_order, require_storable
+from textspar.models.networks.word_networks import KINDS
 from textspar.training import protocol as protocols
 from textspar.training.builder import NetworkBuilder
+from textspar.training.defenses.base import Defense, Training
 from textspar.training.loop import Loop
 from textspar.training.processes import Team
 
@@ -53,7 +53,8 @@ class Session(Training):
         for defense in defenses:
             torch.manual_seed(seed_for(self.seed, "prepare", defense.name))
             defense.prepare(self)
-            self.layers, self.training_layers = registry.in_order(self.layers), registry.in_order(self.training_layers)
+            self.layers, self.training_layers = in_order(self.layers), in_order(self.training_layers)
+            require_storable(self.layers)
 
     def fit(self, defenses: Sequence[Defense]) -> dict[str, Any]:
         """Returns the best epoch's record."""

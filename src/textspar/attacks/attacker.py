@@ -1,0 +1,111 @@
+"""Runs one attack on one example and says how it ended."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from random import Random
+
+from textspar.attacks import validity
+from textspar.attacks.base import Attack
+from textspar.attacks.trial import Context, Fooled, Trial
+from textspar.core.errors import ModelError
+from textspar.core.seeding import rng_for, seed_for
+from textspar.core.text import Input, Text
+from textspar.engine.goal import BudgetSpent, Goal
+from textspar.engine.scheduler import Steps
+from textspar.engine.victim import Victim
+from textspar.lexicon.characters import out_of_reach
+from textspar.records.result import Edit, Result
+
+_MOST_UNREACHED = 0.25  # of a text's letters, for a search that fails on it to count as a test
+
+
+@dataclass
+class Attacker:
+    victim: Victim
+    context: Context
+    seed: int = 0
+    budget: int | None = None
+    target: int | None = None
+    field: int = -1
+    validate: bool = False
+    bare: Victim | None = None  # the victim without its inference layers
+
+    def __call__(self, attack: Attack, row: int, value: Input, label: int) -> Steps[Result]:
+        text, names = Text(value, self.field), self.victim.model.labels
+        result = Result(row, attack.name, names[label], value, field=text.field, words=len(text))
+        seed = seed_for(self.seed, row, attack.name)
+        goal = Goal(
+            self.victim, label, self.target, self.budget, rng_for(self.seed, row)
+        )  # one clean verdict for all attacks
+        try:
+            clean = yield from goal.verdict(value)
+            goal.rng = Random(seed)
+            result.predicted = result.clean_predicted = names[clean.predicted]
+            result.clean_confidence = clean.confidence(label)
+            trial = Trial(attack, text, goal, seed, self.context)
+            result.truncated = trial.read is not None
+            if clean.predicted != label:
+                result.status = result.stop = "misclassified"
+            elif self.target == label:
+                result.status, result.stop = "untested", "already-target"
+            elif success := (yield from self._search(trial)) or (yield from self._replay(trial)):
+                yield from self._record(result, trial, success)
+            elif trial.tested and out_of_reach(text.words) > _MOST_UNREACHED:
+                result.status, result.stop = "untested", "unsegmented-text"
+            elif goal.ran_out:
+                result.stop = "budget"
+            else:
+                result.status, result.stop = ("held", "exhausted") if trial.tested else ("untested", "no-candidates")
+        except ModelError as error:
+            result.status, result.stop = "error", str(error)
+        result.queries = goal.queries
+        return result
+
+    def _search(self, trial: Trial) -> Steps[Fooled | None]:
+        try:
+            yield from trial.attack.search(trial)
+        except Fooled as success:
+            return success.with_traceback(None)
+        except BudgetSpent:
+            pass
+        return None
+
+    def _replay(self, trial: Trial) -> Steps[Fooled | None]:
+        """Search on the model without its inference layers, and try what is found on the whole model."""
+        goal = trial.goal
+        if self.bare is None or goal.ran_out:
+            return None
+        stand_in = Goal(self.bare, goal.label, goal.target, goal.budget, goal.rng)
+        found = yield from self._search(Trial(trial.attack, trial.text, stand_in, trial.seed, self.context))
+        if found and (verdict := (yield from goal.confirm(found.text.input))):
+            trial.stage, trial.cap = "replay", max(trial.cap, len(found.text.edits))
+            return Fooled(found.text, verdict)
+        return None
+
+    def _record(self, result: Result, trial: Trial, success: Fooled) -> Steps[None]:
+        while trial.attack.prune and (smaller := (yield from _smaller(trial, success.text))):
+            success = smaller
+        text = success.text
+        result.status, result.adversarial = "fooled", text.input
+        result.stop = f"success:{trial.stage}" if trial.stage else "success"
+        result.predicted = self.victim.model.labels[success.verdict.predicted]
+        result.confidence = success.verdict.confidence(trial.goal.label)
+        result.edits = [
+            Edit(position=at, start=text.spans[at][0], end=text.spans[at][1], old=text.words[at], new=word)
+            for at, word in text.edits.items()
+        ]
+        if self.validate:
+            result.valid = yield from validity.check(self.context.helpers, text.source, text.render())
+
+
+def _smaller(trial: Trial, text: Text) -> Steps[Fooled | None]:
+    """A success among the text's subsets of edits: all of them for up to four edits, else those with one fewer."""
+    count = len(text.edits)
+    try:
+        for size in range(1 if count <= 4 else count - 1, count):
+            yield from trial.attempt([text.with_edits(dict(edits)) for edits in combinations(text.edits.items(), size)])
+    except Fooled as success:
+        return success.with_traceback(None)
+    except BudgetSpent:
+        pass
+    return None

@@ -1,0 +1,1 @@
+"""Where replacements come from."""

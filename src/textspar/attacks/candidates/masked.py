@@ -1,0 +1,54 @@
+"""Candidates that a masked language model proposes."""
+
+from dataclasses import dataclass
+from itertools import islice, product
+
+import regex
+
+from textspar.attacks.base import ModelCandidates
+from textspar.attacks.candidates.synonyms import as_words
+from textspar.core.text import WORD, Text
+from textspar.engine.helpers import Helpers
+from textspar.engine.scheduler import Steps
+from textspar.lexicon import characters, wordnet
+
+MASKED_LM = "distilbert/distilbert-base-uncased"
+_LATIN = regex.compile(r"\p{Latin}")
+
+
+@dataclass(frozen=True)
+class MaskedLM(ModelCandidates):
+    """A masked LM's guesses: for a mask in the word's place (BAE), or for the word left in place (BERT-Attack)."""
+
+    count: int = 50
+    masked: bool = True
+    model: str = MASKED_LM
+
+    def propose(self, helpers: Helpers, text: Text, position: int) -> Steps[list[str]]:
+        from textspar.models.helpers import Gap
+
+        old = text[position]
+        if characters.UNSPACED.search(old) or not self.count:  # such a run of characters is a clause, not a word
+            return []
+        before, after = text.around(position)
+        wanted = 2 * self.count if self.masked else self.count
+        (pieces,) = yield from helpers.ask("MaskedLM", self.model, [Gap(before, old, after, self.masked, wanted)])
+        if len(pieces) == 1:
+            names = [name for name in pieces[0] if WORD.fullmatch(name)][: self.count]
+        else:
+            names = self._joined(pieces) if pieces else []
+        latin = bool(_LATIN.search(old)) or not any(map(str.isalpha, old))
+        return as_words((name for name in names if bool(_LATIN.search(name)) == latin), old)
+
+    def _joined(self, pieces: list[list[str]]) -> list[str]:
+        """The likeliest combinations of a start and continuations that spell a real word, by the sum of their ranks."""
+        starts = [name for name in pieces[0] if WORD.fullmatch(name)]
+        rest = [
+            [name.removeprefix("##") for name in names if name.startswith("##") or name == "-"] or names[:1]
+            for names in pieces[1:]
+        ]
+        depth = max(2, round(2000 ** (1 / len(pieces))))
+        combinations = product(*(list(enumerate(names[:depth])) for names in [starts, *rest]))
+        ranked = sorted(combinations, key=lambda parts: sum(rank for rank, _ in parts))
+        words = dict.fromkeys([*("".join(name for _, name in parts) for parts in ranked), *starts])
+        return list(islice(filter(wordnet.lemmas, words), self.count))

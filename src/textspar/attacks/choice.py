@@ -1,0 +1,81 @@
+"""The attacks that a user names, and the values by which a run knows them again."""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from types import CodeType
+from typing import NamedTuple
+
+from textspar.attacks import suite
+from textspar.attacks.base import Attack
+from textspar.core import specs
+from textspar.core.seeding import digest, file_digest
+from textspar.core.specs import require
+from textspar.records.run import Json
+
+Attacks = str | Attack | Sequence[str | Attack] | None
+
+
+class Chosen(NamedTuple):
+    attack: Attack
+    identity: Json
+    files: list[Path]  # that it reads
+
+
+def resources(part: object) -> dict[str, str]:
+    """The helper models and word lists that an attack's parts name."""
+    found: dict[str, str] = {}
+    if isinstance(part, tuple | list):
+        for each in part:
+            found |= resources(each)
+    elif dataclasses.is_dataclass(part):
+        for field in dataclasses.fields(part):
+            value = getattr(part, field.name)
+            if field.name in ("model", "vectors"):
+                found[type(part).__name__] = value or "the default table"
+            found |= resources(value)
+        if type(part).__name__ == "WordNetSynonyms":
+            found["WordNetSynonyms"] = "WordNet 3.0"
+    return found
+
+
+def _described(part: object, depth: int = 8) -> object:
+    """A user's own part as plain JSON: a dataclass by its fields, and a function by its code and constants."""
+    inner = partial(_described, depth=depth - 1)
+    if part is None or isinstance(part, str | int | float):
+        return part
+    if depth and isinstance(part, set | frozenset):
+        return digest(sorted(map(str, map(inner, part))))
+    if depth and isinstance(part, tuple | list | Mapping):
+        return list(map(inner, part.items() if isinstance(part, Mapping) else part))
+    if depth and dataclasses.is_dataclass(part):
+        return {"kind": type(part).__name__, **{f.name: inner(getattr(part, f.name)) for f in dataclasses.fields(part)}}
+    if depth and isinstance(part, partial):
+        return inner([part.func, part.args, part.keywords])
+    if depth and isinstance(part, CodeType):
+        return digest(part.co_code.hex(), part.co_names, inner(part.co_consts))
+    if depth and inspect.isfunction(part):
+        captured = [
+            value for value in inspect.getclosurevars(part).nonlocals.values() if isinstance(value, str | int | float)
+        ]
+        return inner([part.__qualname__, part.__code__, part.__defaults__, captured])
+    return type(part).__name__
+
+
+def choose(attacks: str | Attack | Sequence[str | Attack], version: int = suite.SUITE_VERSION) -> dict[str, Chosen]:
+    """By name. A built-in attack's name holds all its parameters, so only its files and version are left to note."""
+    chosen: dict[str, Chosen] = {}
+    for named in [attacks] if isinstance(attacks, str | Attack) else attacks:
+        for attack in suite.resolve(named, version):
+            paths = [specs.user_file(named) if isinstance(named, str) else None, *map(Path, resources(attack).values())]
+            files = [path for path in paths if path and path.is_file()]
+            identity: Json = {"files": file_digest(*files) if files else None, "suite_version": attack.version}
+            if not isinstance(named, str) or specs.user_file(named):
+                identity["parts"] = _described(attack)
+            require(
+                chosen.setdefault(attack.name, Chosen(attack, identity, files)).identity == identity,
+                f"Two attacks are called '{attack.name}'.",
+            )
+    return chosen

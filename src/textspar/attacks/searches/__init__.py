@@ -1,0 +1,1 @@
+"""How an attack picks its edits. Each search is a generator, written for one example."""

@@ -1,0 +1,84 @@
+"""Makes a command of a function, with a flag for each declared setting."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from textspar.cli.output import OUTPUT
+from textspar.core.errors import TextsparError
+from textspar.settings.declaration import Declared, declared
+
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A Hugging Face name or folder, a folder from harden, file.py:name, or a URL.")
+]
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA", help="CSV, TSV, JSONL, JSON, Parquet or xlsx; a folder per class; or hf:NAME[:CONFIG]:SPLIT."
+    ),
+]
+Attacks = Annotated[
+    list[str] | None,
+    Option(
+        "--attack", "--recipe", "-r", metavar="NAME",
+        help="name or name:key=value,... Repeat for several. Default: standard.",
+    ),
+]  # fmt: skip
+Json = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
+Function = Callable[..., None]
+
+COMMANDS: dict[str, tuple[Function, str]] = {}
+"""Each command's function and example."""
+
+
+def _parameter(each: Declared) -> inspect.Parameter:
+    setting, flags = each.setting, each.flags
+    if each.default is True:
+        flags = (f"{flags[0]}/--no-{flags[0][2:]}",)
+    option = Option(*flags, help=setting.help, metavar=setting.metavar, rich_help_panel=setting.group)
+    kind: Any = Annotated[setting.typed or each.kind, option]
+    default = None if each.default == () else each.default
+    return inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+
+
+def command(name: str, *owners: type, example: str) -> Callable[[Function], Function]:
+    """Register a command whose `**options` are the settings of these classes."""
+    settings = list(declared(*owners))
+
+    def register(function: Function) -> Function:
+        own = [each for each in inspect.signature(function).parameters.values() if each.kind != each.VAR_KEYWORD]
+        parameters = [*own, *map(_parameter, settings)]
+
+        @functools.wraps(function)
+        def run(**values: Any) -> None:
+            for each in settings:
+                if each.setting.parse and values[each.name] is not None:
+                    values[each.name] = each.setting.parse(values[each.name])
+            OUTPUT.set(sys.stdout)
+            try:
+                with redirect_stdout(sys.stderr):
+                    function(**values)
+            except SystemExit as error:  # whatever its status, it must not pass for a finished command
+                raise TextsparError(f"Code from one of your files called sys.exit({error.code!r}).") from error
+            except KeyboardInterrupt:
+                print(f"\nInterrupted.{_advice(name, values.get('out'))}", file=sys.stderr)
+                raise typer.Exit(130) from None
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        COMMANDS[name] = run, example
+        return run
+
+    return register
+
+
+def _advice(name: str, out: object) -> str:
+    if name == "study" or (name in ("audit", "harden") and out):
+        return " Finished work is saved: run the same command to resume."
+    return " With --out, an audit can be resumed." if name == "audit" else ""

@@ -1,0 +1,52 @@
+"""`textspar harden`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import textspar
+from textspar.cli.command import Json, command
+from textspar.cli.output import print_json, show
+from textspar.settings.data import DataOptions
+from textspar.settings.training import TrainSettings
+
+
+@command("harden", TrainSettings, DataOptions, example="cnn train.csv --out models/spam")
+def harden(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A Hugging Face name or folder, a folder from harden, cnn or bilstm.")
+    ],
+    out: Annotated[Path, Option(help="The model folder to write. The same command resumes a killed run.")],
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="Training rows. Not needed for inference layers alone.")
+    ] = None,
+    defenses: Annotated[
+        list[str] | None,
+        Option(
+            "--defense",
+            metavar="NAME",
+            help="name or name:key=value,... Repeat for several. Default: normalize, spelling, wladl and spar.",
+        ),
+    ] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Train a model with defenses, or add inference layers to one, and save it."""
+    from textspar.reports import terminal
+
+    result = textspar.harden(model, data, defenses, out=out, **options)
+    if not result:  # one of several processes, and not the first
+        return
+    if as_json:
+        print_json(result)
+        return
+    reused = any(warning["code"] == "reused" for warning in result["warnings"])
+    if figures := [
+        [name.replace("_", " "), f"{value:.4f}"] for name, value in result["metrics"].items() if value is not None
+    ]:
+        show(terminal.table(["validation", ""], figures))
+    show(
+        *terminal.warnings_view(result["warnings"]),
+        terminal.plain(f"{'Kept' if reused else 'Saved'} {out}. Next: textspar audit {out} TEST_DATA"),
+    )

@@ -1,0 +1,39 @@
+"""`textspar predict`."""
+
+from typing import Any
+
+import typer
+
+import textspar
+from textspar.cli.command import Data, Json, Model, command
+from textspar.cli.output import print_json, show
+from textspar.core.text import fields_of
+from textspar.settings.data import DataOptions
+from textspar.settings.declaration import split
+from textspar.settings.model import ModelOptions
+
+
+@command("predict", DataOptions, ModelOptions, example="models/spam messages.csv --json")
+def predict(model: Model, data: Data, as_json: Json = False, **options: Any) -> None:
+    """Classify each row of a data file."""
+    from textspar.data import examples
+    from textspar.jobs.predict import predictions
+    from textspar.reports import terminal
+
+    data_options, model_options = split(options, DataOptions, ModelOptions)
+    table = examples.read(data, data_options, labelled=False)
+    rows = predictions(textspar.load(model, **model_options), table)
+    show(*terminal.warnings_view(table.warnings), stderr=True)
+    if as_json:
+        print_json(rows)
+    else:
+        cells = (
+            [
+                row["predicted"] or "error",
+                row.get("error") or f"{max(row['probabilities'].values()):.3f}",
+                " ‖ ".join(fields_of(row["text"])),
+            ]
+            for row in rows
+        )
+        show(terminal.table(["predicted", "probability", "text"], cells))
+    raise typer.Exit(3 if any("error" in row for row in rows) else 0)

@@ -1,0 +1,34 @@
+"""`textspar report`."""
+
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+from typer import Argument, Option
+
+import textspar
+from textspar.cli.command import Json, command
+from textspar.cli.output import print_json, show
+
+
+@command("report", example="runs/before runs/after --out comparison.html")
+def report(
+    runs: Annotated[
+        list[Path], Argument(metavar="RUN...", help="Run folders. Later ones are compared with the first.")
+    ],
+    out: Annotated[Path | None, Option(help="The page to write. Default: RUN/report.html, or comparison.html.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show a run again, or compare several on the same rows."""
+    from textspar.reports import terminal
+
+    out = out or (runs[0] / "report.html" if len(runs) == 1 else Path("comparison.html"))
+    result = textspar.report(*runs, out=out)
+    if as_json:
+        print_json(result)
+    else:
+        view = (
+            terminal.comparison_view(cast(Any, result))
+            if len(runs) > 1
+            else terminal.audit_view(textspar.Audit.open(runs[0]))
+        )
+        show(view, terminal.plain(f"Report: {out}"))

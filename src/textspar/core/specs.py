@@ -1,0 +1,132 @@
+"""Named things with parameters, written `name:key=value,key=value`, and objects from a user's `file.py:name`."""
+
+import difflib
+import importlib.util
+import inspect
+import math
+import os
+import sys
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import regex
+
+from textspar.core.errors import TextsparError, first_line
+from textspar.core.seeding import file_digest
+
+T = TypeVar("T")
+_STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_FILE_SPEC = regex.compile(r"(?P<path>.+\.py):(?P<name>\w+)(?::(?P<parameters>.*))?")
+
+
+def user_file(spec: str) -> Path | None:
+    match = _FILE_SPEC.fullmatch(spec)
+    return Path(match["path"]) if match else None
+
+
+def import_object(spec: str) -> Any:
+    """Run the user's `file.py`, once for each content, and return what it calls `name`."""
+    match = _FILE_SPEC.fullmatch(spec)
+    assert match
+    require(os.path.isfile(match["path"]), f"There is no file {match['path']}.")
+    path = Path(match["path"]).resolve()
+    key = f"_textspar_user_{file_digest(path)}_{path.stat().st_ino}"
+    if key not in sys.modules:
+        found = importlib.util.spec_from_file_location(key, path)
+        assert found and found.loader
+        sys.modules[key] = importlib.util.module_from_spec(found)
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        try:
+            found.loader.exec_module(sys.modules[key])
+        except (Exception, SystemExit) as error:
+            del sys.modules[key]
+            raise TextsparError(f"{match['path']} failed: {type(error).__name__}: {first_line(error)}") from error
+    if not hasattr(sys.modules[key], match["name"]):
+        raise TextsparError(f"{match['path']} defines no '{match['name']}'.")
+    return getattr(sys.modules[key], match["name"])
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> TextsparError:
+    known = list(known)
+    hint = "".join(f" Did you mean '{close}'?" for close in difflib.get_close_matches(str(name), known, 1))
+    return TextsparError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(known) or '(there is none)'}.")
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise TextsparError(message)
+
+
+def parse_pairs(text: str, what: str) -> dict[str, str]:
+    pairs = [item.partition("=") for item in text.split(",") if item.strip()]
+    found: dict[str, str] = {}
+    for key, sign, value in pairs:
+        require(bool(sign), f"In {what}, '{key}' has no value: write key=value,key=value.")
+        first = found.setdefault(key.strip(), value.strip())
+        require(first == value.strip(), f"In {what}, '{key.strip()}' has two values: '{first}' and '{value.strip()}'.")
+    return found
+
+
+def patterns(written: str | Iterable[str], flag: str) -> list[regex.Pattern[str]]:
+    try:
+        return [regex.compile(pattern) for pattern in ([written] if isinstance(written, str) else written)]
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise TextsparError(f"{flag} takes a regular expression: {error}.") from error
+
+
+def convert(value: str, kind: Any, what: str) -> Any:
+    """Read a parameter as its annotated type. Every number that textspar takes is finite and not negative."""
+    options = typing.get_args(kind)
+    if typing.get_origin(kind) is Literal:
+        if value not in options:
+            raise unknown(f"value of {what}", value, options)
+        return value
+    if type(None) in options:
+        return None if value.lower() in ("none", "auto") else convert(value, options[0], what)
+    if kind is bool:
+        require(value.lower() in ("true", "false"), f"{what} must be true or false, not '{value}'.")
+        return value.lower() == "true"
+    if kind not in (int, float):
+        return value
+    try:
+        number = kind(value)
+    except ValueError:
+        number = -1
+    noun = "whole number" if kind is int else "number"
+    require(0 <= number < math.inf, f"{what} must be a {noun} of 0 or more, not '{value}'.")
+    return number
+
+
+def parameters(factory: Callable[..., object]) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(factory).parameters.items()}
+
+
+def call(factory: Callable[..., T], name: str, given: Mapping[str, str]) -> T:
+    signature = inspect.signature(factory, eval_str=True).parameters
+    values = {}
+    for written, value in given.items():
+        key = written.replace("-", "_")
+        if key not in signature:
+            raise unknown(f"parameter of {name}", written, signature)
+        values[key] = convert(value, signature[key].annotation, f"{name}:{written}")
+    for key, parameter in signature.items():
+        needed = parameter.default is parameter.empty and parameter.kind not in _STARRED
+        require(key in values or not needed, f"{name} needs the parameter '{key}': write {key}=VALUE.")
+    return factory(**values)
+
+
+def build(spec: str, registry: Mapping[str, Callable[..., T]], base: type[T], kind: str) -> T:
+    """Make the attack or defense that a spec names."""
+    if match := _FILE_SPEC.fullmatch(spec):
+        made = import_object(spec)
+        if callable(made) and not isinstance(made, base):
+            made = call(made, match["name"], parse_pairs(match["parameters"] or "", spec))
+        require(isinstance(made, base), f"{spec} is not a textspar.{base.__name__}, nor a function that returns one.")
+        return made
+    name, _, written = spec.partition(":")
+    if name.lower() not in registry:
+        raise unknown(kind, name, registry)
+    return call(registry[name.lower()], name, parse_pairs(written, spec))

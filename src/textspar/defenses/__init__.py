@@ -1,1 +1,0 @@
-"""Defenses: a training hook, an inference layer, or both."""

@@ -1,0 +1,1 @@
+"""What the commands do, each told with the packages before this one."""

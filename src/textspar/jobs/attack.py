@@ -1,0 +1,59 @@
+"""`attack`: one text."""
+
+from typing import Any
+
+from textspar.attacks.choice import Attacks, choose
+from textspar.core.specs import require
+from textspar.core.text import Input, fields_of
+from textspar.data import examples, labels
+from textspar.jobs.auditing.setup import Row, Setup, alphabet, decisions
+from textspar.records.result import Result
+from textspar.settings.audit import AttackSettings, AuditSettings
+from textspar.settings.declaration import split, takes
+from textspar.settings.model import ModelOptions
+
+
+@takes(AttackSettings, ModelOptions)
+def attack(model: Any, text: Input, attack: Attacks = None, *, label: str | None = None, **options: Any) -> Result:
+    """Attack one text, to see what an attack does or why a row fell.
+
+    Args:
+        model: Anything that `load` opens.
+        text: The text, or a pair of texts.
+        attack: Names or `Attack` objects, which run in turn up to the first success. Default: the standard suite.
+        label: The text's true class. Default: the model's own answer.
+
+    Returns:
+        The result, whose `status` is "fooled" if `adversarial` holds a text on which the model is wrong.
+
+    Examples:
+        >>> def spam(texts):
+        ...     return [0.9 if "prize" in text else 0.1 for text in texts]
+        >>> result = textspar.attack(spam, "claim your prize", "typos", labels="ham,spam")
+        >>> result.status, result.predicted, result.edits[0]["old"]
+        ('fooled', 'ham', 'prize')
+    """
+    settings, model_options = split(options, AttackSettings, ModelOptions)
+    chosen = choose(attack or "standard")
+    require(
+        isinstance(text, str | tuple) and all(part.strip() for part in fields_of(text)),
+        "The text to attack is empty, or not a text.",
+    )
+    for part in fields_of(text):
+        examples.check_text(part, "The text")
+    setup = Setup(model, model_options, AuditSettings(**vars(settings)), [text])
+    setup.alphabet = alphabet([text, "abcdefghijklmnopqrstuvwxyz .,!?'-"])
+    attacker = setup.attacker()
+    names = attacker.victim.model.labels
+    index = (
+        decisions(attacker.victim, settings.seed, [(0, text)])[0]
+        if label is None
+        else labels.find(label, names, "--label")
+    )
+    require(index != attacker.target, f"The text already has the target class, {settings.target}.")
+    results: list[Result] = []
+    for each in chosen.values():
+        results += setup.results(attacker, each.attack, [Row(0, text, index or 0)])
+        if results[-1].status not in ("held", "untested"):
+            return results[-1]
+    return min(results, key=lambda result: result.status != "held")

@@ -1,0 +1,129 @@
+"""The rows to attack, and all that is known of a run before its first attack."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from textspar.attacks import suite, validity
+from textspar.attacks.attacker import Attacker
+from textspar.attacks.choice import Chosen, resources
+from textspar.core.seeding import digest
+from textspar.core.specs import require
+from textspar.data import examples, labels
+from textspar.data.examples import Data
+from textspar.data.sampling import sample
+from textspar.jobs.auditing import checks, resume
+from textspar.jobs.auditing.setup import Row, Setup, decisions
+from textspar.records import run_folder
+from textspar.records.run import About, Run
+from textspar.reports.audit import Audit
+from textspar.settings import declaration as declarations
+from textspar.settings.audit import AuditSettings
+from textspar.settings.model import ModelOptions
+
+_OTHER_ROWS = 2000  # at most, for the false-positive rate
+
+
+def plan(setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: Data) -> tuple[list[Row], Run]:
+    settings, victim, model = setup.settings, attacker.victim, attacker.victim.model
+    source = None if settings.replay is None else Audit.open(settings.replay)
+    if source and not chosen:
+        replayed, settings = {result.row for result in source.results}, replace(settings, n=None)
+        table.examples = [example for example in table.examples if example.row in replayed] or table.examples
+    about = _about(setup, attacker, chosen, table)
+    rows = _choose_rows(attacker, setup, settings, table, about)
+    if source:
+        about["transfer"] = checks.transfer(victim, settings.seed, rows, source, str(settings.replay))
+    compared = [each.name for each in declarations.compared(AuditSettings)]
+    run = Run(
+        format=run_folder.FORMAT,
+        identity={
+            "model": {**model.identity(), "labels": model.labels, "scores": setup.options.get("scores")},
+            "data": digest(rows),
+            "attacks": {name: each.identity for name, each in chosen.items()},
+            "seed": settings.seed,
+            "settings": {name: about["settings"][name] for name in (*compared, "precision")},
+        },
+        probe=victim.probe,
+        edited_probe=resume.edited_probe(victim, rows, setup.field) if settings.out else [],
+        rows=len(rows),
+        about=about,
+        warnings=[*table.warnings, *checks.model_warnings(victim, rows)],
+        seconds={},
+        usage={},
+    )
+    return rows, json.loads(json.dumps(run))
+
+
+def _about(setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: Data) -> About:
+    settings, model = setup.settings, attacker.victim.model
+    versions = [each.attack.version for each in chosen.values() if each.attack.version]
+    more = declarations.stored(ModelOptions, setup.options) | {"label_map": setup.label_map}
+    about = About(
+        model=model.name,
+        data=table.name,
+        labels=model.labels,
+        seed=settings.seed,
+        queries=settings.queries,
+        target=None if attacker.target is None else model.labels[attacker.target],
+        threshold=settings.threshold,
+        settings=declarations.stored(AuditSettings, vars(settings)) | more,
+        suite_version=min(versions, default=suite.SUITE_VERSION),
+        version=version("textspar"),
+        backend=model.backend() if chosen else "exact",
+        notes=model.notes,
+        resources={name: resources(each.attack) for name, each in chosen.items()},
+        attack_identities={name: each.identity for name, each in chosen.items()},
+    )
+    about["revisions"] = helper_revisions(about, settings)
+    return about
+
+
+def helper_revisions(about: About, settings: AuditSettings) -> dict[str, str | None]:
+    """Of the helper models from the hub. One that has not been fetched yet has none."""
+    names = {name for used in about["resources"].values() for name in used.values()}
+    names |= {validity.NLI_MODEL} if settings.validate else set()
+    if not (names := {name for name in names if "/" in name and not Path(name).exists()}):
+        return {}
+    from textspar.models import hub
+
+    return {name: hub.revision(name) for name in sorted(names)}
+
+
+def _labelled(
+    attacker: Attacker, setup: Setup, picked: Sequence[examples.Example], table: Data, about: About
+) -> list[Row]:
+    if table.classes:
+        index = about["data_classes"] = labels.match(table.classes, attacker.victim.model.labels, setup.label_map)
+        return [Row(row, value, index[str(label)]) for row, value, label in table.examples]
+    table.warn(
+        "no-labels",
+        "No label column was found, so the model's own predictions stand for the labels: clean accuracy is 100% by "
+        "construction, and the figures show stability, not correctness. If there are labels, pass --label.",
+    )
+    answers = decisions(attacker.victim, setup.settings.seed, [(row, value) for row, value, _ in picked])
+    return [Row(row, value, answer or 0) for (row, value, _), answer in zip(picked, answers, strict=True)]
+
+
+def _choose_rows(attacker: Attacker, setup: Setup, settings: AuditSettings, table: Data, about: About) -> list[Row]:
+    victim, seed = attacker.victim, settings.seed
+    pick = partial(sample, n=settings.n, first=settings.first, seed=seed)
+    pool = _labelled(attacker, setup, table.examples if settings.only_label else pick(table.examples), table, about)
+    others: list[Row] = []
+    if settings.only_label is not None:
+        only = setup.class_index(settings.only_label, victim.model.labels, "--only-label")
+        others = sample([row for row in pool if row.label != only and table.classes], _OTHER_ROWS, False, seed)
+        about["filter"] = checks.false_positives(victim, seed, others, only)
+        pool = [row for row in pool if row.label == only]
+    pool = [row for row in pool if row.label != attacker.target]
+    require(
+        bool(pool),
+        f"No row of {table.name} is left to attack: --only-label keeps one class, and --target leaves its own out.",
+    )
+    rows = sample(pool, settings.n, settings.first, seed)
+    if len({row.label for row in rows}) == 1 and not (others and about["filter"]["other_examples"]):
+        about["answers_vary"] = checks.answers_vary(victim, seed, rows[0])
+    return rows

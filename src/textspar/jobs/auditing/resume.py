@@ -1,0 +1,133 @@
+"""Whether the results in a run folder are still those of this model, these rows and these attacks."""
+
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+import numpy as np
+
+from textspar.attacks.choice import Chosen
+from textspar.core.specs import require
+from textspar.core.text import Input, Text
+from textspar.engine.victim import Victim, log_sum_exp
+from textspar.jobs.auditing.setup import Row, Setup, verdicts
+from textspar.lexicon import characters, wordnet
+from textspar.records import format1
+from textspar.records.result import Result
+from textspar.records.run import Identity, Json, Notice, Run
+
+_PROBED_ROWS, _RECHECKED = 4, 64
+_TOLERANCE = 0.02
+
+
+def _edited_copies(value: Input, field: int) -> list[Input]:
+    """Every word changed in one way at a time, so that a change in how the model reads any such edit shows."""
+    text = Text(value, field)
+    ways = (
+        lambda word: characters.typos(word).get("swap", [word])[0],
+        lambda word: "".join(characters.LOOK_ALIKES.get(letter, letter)[0] for letter in word),
+        lambda word: f"{word[:1]}\u200b{word[1:]}",
+        lambda word: "".join(characters.LEET.get(letter, letter)[0] for letter in word),
+        lambda word: " ".join(word),
+        lambda word: word.swapcase(),
+        lambda word: (*wordnet.synonyms(word), word)[0],
+    )
+    return [text.with_edits(dict(enumerate(map(way, text.words[:100])))).input for way in ways]
+
+
+def edited_probe(victim: Victim, rows: Sequence[Row], field: int) -> list[list[float] | None]:
+    """Answers by which to know an opaque model again: one, such as a function, whose weights cannot be seen."""
+    if victim.random or victim.model.random is not None:
+        return []
+    texts = [(0, copy) for row in rows[:_PROBED_ROWS] for copy in _edited_copies(row.input, field)]
+    return [
+        each and [each.predicted, *(each.scores - log_sum_exp(each.scores)).clip(-12).round(4).tolist()]
+        for each in verdicts(victim, 0, texts)
+    ]
+
+
+def _close(before: Sequence[Sequence[float] | None], now: Sequence[Sequence[float] | None]) -> bool:
+    return len(before) == len(now) and all(
+        len(one) == len(other) and np.allclose(one, other, atol=_TOLERANCE)
+        for one, other in zip(before, now, strict=True)
+        if one and other
+    )
+
+
+def _answers_stand(victim: Victim, results: Sequence[Result]) -> bool:
+    """Whether the model still gives the stored answers to a spread of the texts, successes first."""
+    fooled = [result for result in results if result.adversarial]
+    others = list({result.row: result for result in results if not result.adversarial}.values())
+    checked = [each for part in (fooled, others) for each in part[:: len(part) // _RECHECKED + 1]]
+    answers = verdicts(victim, 0, [(result.row, result.adversarial or result.original) for result in checked])
+    names, changed = victim.model.labels, 0
+    for result, answer in zip(checked, answers, strict=True):
+        stored = result.confidence if result.adversarial else result.clean_confidence
+        if answer and names[answer.predicted] != result.predicted:  # at the boundary, rounding alone can do that
+            changed += abs(answer.confidence(names.index(result.label)) - (stored or 0)) > _TOLERANCE / 10
+    return changed <= victim.random * len(checked) / 3
+
+
+def _as_format_1(old: Run, new: Run, setup: Setup, victim: Victim, chosen: Mapping[str, Chosen]) -> Identity:
+    model, settings = victim.model, setup.settings
+    target = new["about"]["target"] and model.labels.index(str(new["about"]["target"]))
+    fingerprint, threshold = model.fingerprint(), victim.threshold and list(victim.threshold)
+    if any(layer.kind == "spelling" for layer in getattr(model, "layers", ())):
+        # That digest took in the layer's caches, so no process can make it again. The answers decide instead.
+        fingerprint = cast(list[str], old["identity"]["model"])[0]
+    precision = setup.options.get("precision") or "fast"
+    return {
+        **new["identity"],
+        "model": [fingerprint, model.labels, setup.options.get("scores")],
+        "attacks": {
+            name: format1.attack_digest(repr(each.attack), each.attack.stop_words, each.files)
+            for name, each in chosen.items()
+        },
+        "settings": [settings.queries, target, threshold, settings.protect, settings.validate, setup.field, precision],
+    }
+
+
+def _changes(old: Run, now: Identity) -> list[str]:
+    before, after = cast(Json, old["identity"]), cast(Json, now)
+    changed = [key for key in after if before[key] != after[key]]
+    if "settings" not in changed or old["format"] == 1:
+        return changed
+    was = cast(Json, before["settings"])  # one that an earlier release did not have is no change
+    named = [
+        f"--{key.replace('_', '-')}"
+        for key, value in cast(Json, now["settings"]).items()
+        if was.get(key, value) != value
+    ]
+    return [key for key in changed if key != "settings"] + [f"settings ({', '.join(named)})"] * bool(named)
+
+
+def _answers_alike(old: Run, new: Run, victim: Victim, results: Sequence[Result]) -> bool:
+    edited = new.get("edited_probe", [])
+    probes = _close(old["probe"], new["probe"]) and _close(old.get("edited_probe", edited), edited)
+    return probes and _answers_stand(victim, results)
+
+
+def take_over(
+    new: Run, setup: Setup, victim: Victim, chosen: Mapping[str, Chosen], old: Run, results: list[Result]
+) -> None:
+    """Go on from the stored run, and say so; or refuse, if it is another."""
+    changed = _changes(old, _as_format_1(old, new, setup, victim, chosen) if old["format"] == 1 else new["identity"])
+    then, now = (run["about"].get("revisions", {}) for run in (old, new))
+    if any(revision and now.get(name) not in (None, revision) for name, revision in then.items()):
+        changed.append("helper models")
+    if not changed and not _answers_alike(old, new, victim, results):
+        changed.append("model")
+    out = setup.settings.out
+    require(
+        not changed,
+        f"{out} holds a run that differs in its {' and '.join(changed)}. Choose another --out; nothing was changed.",
+    )
+    new["seconds"], new["usage"] = old["seconds"], old["usage"]
+    if results:
+        message = (
+            f"{len(results)} of the {new['rows'] * len(chosen)} results are reused from {out}, not measured again."
+        )
+        if victim.model.random is None:
+            message += (
+                " This model is known only by its answers to some texts: if it has changed, choose another --out."
+            )
+        new["warnings"].append(Notice(code="reused", message=message))

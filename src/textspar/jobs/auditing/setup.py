@@ -1,0 +1,109 @@
+"""An audit's settings, and from them the model, the rows and the attacker."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from textspar.attacks.attacker import Attacker
+from textspar.attacks.base import Attack
+from textspar.attacks.trial import Context
+from textspar.core.errors import ModelError
+from textspar.core.seeding import rng_for
+from textspar.core.specs import patterns, require, unknown
+from textspar.core.text import Input, fields_of, graphemes
+from textspar.data import labels
+from textspar.data.examples import Data
+from textspar.data.tables import name_key
+from textspar.engine import scheduler
+from textspar.engine.goal import Goal
+from textspar.engine.helpers import Helpers
+from textspar.engine.victim import Verdict, Victim
+from textspar.models.loading import open_model
+from textspar.records.result import Result
+from textspar.settings.audit import AuditSettings
+from textspar.settings.data import LabelMap
+from textspar.settings.model import ModelOptions
+
+_CHARACTERS_IN_FLIGHT = 1 << 16
+
+
+class Row(NamedTuple):
+    number: int
+    input: Input
+    label: int
+
+
+def field_index(data: Data, edit: str | None) -> int:
+    names = [name_key(name) for name in data.fields]
+    if edit is not None and name_key(edit) not in names:
+        raise unknown("column for --edit", edit, data.fields)
+    return len(names) - 1 if edit is None else names.index(name_key(edit))
+
+
+def alphabet(inputs: Sequence[Input]) -> str:
+    symbols = {symbol for value in inputs for text in fields_of(value) for symbol in graphemes(text)}
+    return "".join(sorted(symbol for symbol in symbols if len(symbol) == 1 and symbol.isprintable()))
+
+
+@dataclass
+class Setup:
+    """Enough to make the same attacker in another process."""
+
+    model: Any
+    options: ModelOptions
+    settings: AuditSettings
+    probes: list[Input]
+    field: int = -1
+    alphabet: str = ""
+    classes: Sequence[str] = ()  # the data's
+    label_map: LabelMap = None
+    in_flight: int = scheduler.IN_FLIGHT
+
+    def __post_init__(self) -> None:
+        self.patterns = patterns(self.settings.protect, "--protect")
+
+    def class_index(self, name: str, names: Sequence[str], flag: str) -> int:
+        """A class by the data's name for it, or else by the model's."""
+        return labels.find(name, names, flag, labels.match(self.classes, names, self.label_map))
+
+    def attacker(self) -> Attacker:
+        model = open_model(self.model, self.options)
+        victim = Victim(model)
+        victim.examine(self.probes)
+        settings = self.settings
+        if settings.threshold is not None:
+            only = settings.only_label
+            require(bool(only) or len(model.labels) == 2, "With more than two classes, --threshold needs --only-label.")
+            victim.decide_at(self.class_index(only, model.labels, "--only-label") if only else 1, settings.threshold)
+        bare = model.bare()
+        stand_in = Victim(bare, victim.threshold) if bare else None
+        if stand_in:
+            stand_in.examine(self.probes)
+        helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")
+        target = None if settings.target is None else self.class_index(settings.target, model.labels, "--target")
+        context = Context(helpers, self.patterns, self.alphabet)
+        return Attacker(
+            victim, context, settings.seed, settings.queries, target, self.field, settings.validate, stand_in
+        )
+
+    def results(self, attacker: Attacker, attack: Attack, rows: Sequence[Row]) -> Iterator[Result]:
+        # A search's memory grows with its text.
+        fitting = _CHARACTERS_IN_FLIGHT * len(rows) // sum(len(str(row.input)) for row in rows)
+        return scheduler.run((attacker(attack, *row) for row in rows), min(self.in_flight, max(fitting, 4)))
+
+
+def verdicts(victim: Victim, seed: int, rows: Sequence[tuple[int, Input]]) -> list[Verdict | None]:
+    """The model's answer to each numbered input, by the rule that judges attacks; None where it fails."""
+
+    def decide(index: int) -> scheduler.Steps[tuple[int, Verdict | None]]:
+        number, value = rows[index]
+        try:
+            return index, (yield from Goal(victim, 0, None, None, rng_for(seed, number)).verdict(value))
+        except ModelError:
+            return index, None
+
+    return [verdict for _, verdict in sorted(scheduler.run(map(decide, range(len(rows)))), key=lambda pair: pair[0])]
+
+
+def decisions(victim: Victim, seed: int, rows: Sequence[tuple[int, Input]]) -> list[int | None]:
+    return [verdict and verdict.predicted for verdict in verdicts(victim, seed, rows)]

@@ -1,0 +1,67 @@
+"""`predict`."""
+
+from typing import Any, NotRequired, TypedDict
+
+from textspar.core.errors import ModelError, TextsparError
+from textspar.core.text import Input
+from textspar.data import examples
+from textspar.data.examples import Data
+from textspar.models.classifier import Classifier, softmax
+from textspar.models.loading import open_model
+from textspar.settings.data import DataOptions
+from textspar.settings.declaration import split, takes
+from textspar.settings.model import ModelOptions
+
+
+class Prediction(TypedDict):
+    row: NotRequired[int]
+    text: Input
+    predicted: str | None
+    probabilities: dict[str, float]
+    error: NotRequired[str]
+
+
+@takes(DataOptions, ModelOptions)
+def predict(model: Any, data: Any, **options: Any) -> list[Prediction]:
+    """Classify each row of some data, without attacking it.
+
+    Args:
+        model: Anything that `load` opens.
+        data: As for `audit`. Labels are not needed.
+
+    Returns:
+        For each row: `row`, `text`, `predicted`, and `probabilities` by class name; `error` where the model fails.
+
+    Examples:
+        >>> def spam(texts):
+        ...     return [0.9 if "prize" in text else 0.1 for text in texts]
+        >>> [row["predicted"] for row in textspar.predict(spam, ["a prize", "hello"], labels="ham,spam")]
+        ['spam', 'ham']
+    """
+    data_options, model_options = split(options, DataOptions, ModelOptions)
+    return predictions(open_model(model, model_options), examples.read(data, data_options, labelled=False))
+
+
+def predictions(classifier: Classifier, table: Data) -> list[Prediction]:
+    def classify(inputs: list[Input]) -> list[Prediction]:
+        try:
+            scores, classes = classifier.serve(inputs)
+        except ModelError as error:
+            if len(inputs) > 1:
+                return classify(inputs[: len(inputs) // 2]) + classify(inputs[len(inputs) // 2 :])
+            return [{"text": inputs[0], "predicted": None, "probabilities": {}, "error": str(error)}]
+        return [
+            {
+                "text": value,
+                "predicted": classifier.labels[decided],
+                "probabilities": dict(zip(classifier.labels, row.tolist(), strict=True)),
+            }
+            for value, row, decided in zip(inputs, softmax(scores), classes, strict=True)
+        ]
+
+    inputs = [example.input for example in table.examples]
+    start = classify(inputs[:32])
+    if all("error" in row for row in start):
+        raise TextsparError(start[0]["error"])
+    answers = start + classify(inputs[32:])
+    return [{"row": example.row, **answer} for example, answer in zip(table.examples, answers, strict=True)]

@@ -1,0 +1,139 @@
+"""Trains and audits one cell. Each step resumes by itself, and the cell's result is one small JSON file."""
+
+import json
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from textspar.core.files import write_atomically
+from textspar.core.seeding import rng_for
+from textspar.core.specs import require
+from textspar.core.text import Text
+from textspar.data import examples, labels
+from textspar.data.sampling import sample
+from textspar.jobs.audit import audit
+from textspar.jobs.harden import harden
+from textspar.jobs.load import load
+from textspar.jobs.studies import folder
+from textspar.jobs.studies.plan import Cell, Plan
+from textspar.models.hub import pick_device
+from textspar.records.run import Notice
+from textspar.records.study import LETTERS, AttackResult, CellResult, errors
+from textspar.reports.audit import Audit
+from textspar.reports.summary import SURVIVED
+from textspar.reports.verdict import outcome, verdict
+from textspar.training.defenses import registry
+from textspar.training.defenses.mi4d import MI4D
+from textspar.training.metrics import evaluate
+
+_TEST_ROWS = 10_000  # for clean metrics; a model that votes gets as many passes, not as many rows
+
+
+def _hardware(device: str | None) -> str:
+    place = pick_device(device)
+    if place.type == "cuda":
+        return torch.cuda.get_device_name(place)
+    return f"{os.cpu_count()} {platform.machine()} cores, {torch.backends.cpu.get_cpu_capability()}"
+
+
+def oracles(model: Any, run: Audit, attack: str) -> dict[str, float]:
+    """Accuracy on adversarial texts with just the changed words masked (upper), or as many unchanged ones (lower)."""
+    mask, results = model.inner.tokens.tokenizer.mask_token, [each for each in run.results if each.attack == attack]
+    sides: dict[str, list[Any]] = {"upper": [], "lower": []}
+    for result in results:
+        text, edits = (
+            Text(result.original, result.field),
+            {edit["position"]: edit["new"] for edit in result.edits if edit["old"]},
+        )
+        unchanged = [position for position in range(len(text)) if position not in edits]
+        others = rng_for(result.row).sample(unchanged, min(len(edits), len(unchanged)))
+        sides["upper"].append(text.with_edits(dict.fromkeys(edits, mask)).input)
+        sides["lower"].append(text.with_edits(edits | dict.fromkeys(others, mask)).input)
+    return {
+        side: sum(answer == result.label for answer, result in zip(model.predict(texts), results, strict=True))
+        / len(results)
+        for side, texts in sides.items()
+    }
+
+
+def _train(plan: Plan, out: Path, cell: Cell, base: Cell | None, device: str | None, progress: bool) -> dict[str, Any]:
+    target, defenses = folder.model_path(out, cell), registry.resolve([plan.located(spec) for spec in cell.defenses])
+    untrained = all(isinstance(defense, MI4D) and defense.when == "test" for defense in defenses)
+    if untrained and base and base.defenses == ["none"] and (twin := folder.model_path(out, base)).exists():
+        # Training would repeat the baseline's exactly.
+        seconds = json.loads((twin / "textspar.json").read_bytes())["seconds"]
+        return harden(twin, None, defenses, out=target, device=device) | {"seconds": seconds}
+    training: dict[str, Any] = {
+        key: plan.located(value) if key == "vectors" else value for key, value in cell.training.items()
+    }
+    validation = cell.source.get("validation") and plan.path(cell.source["validation"])
+    return harden(
+        cell.model_name, plan.path(cell.source["train"]), defenses, out=target, validation=validation, seed=cell.seed,
+        device=device, progress=progress, **training, **cell.source.get("read", {}),
+    )  # fmt: skip
+
+
+def _clean_metrics(model: Any, test: str, cell: Cell) -> tuple[int, dict[str, float | None]]:
+    table, most = examples.read(test, cell.source.get("read", {})), cell.source.get("test_rows", _TEST_ROWS)
+    rows = sample(table.examples, max(min(most, 200), most // model.voter.draws) if model.voter else most, False, 0)
+    index = labels.match(table.classes, model.labels)
+    return len(rows), evaluate(model, [row.input for row in rows], [index[str(row.label)] for row in rows])
+
+
+def _attack_result(run: Audit, name: str) -> AttackResult:
+    entry, results = run.summary["attacks"][name], [each for each in run.results if each.attack == name]
+    return AttackResult(
+        clean_accuracy=entry["clean_accuracy"],
+        accuracy_under_attack=entry["accuracy_under_attack"],
+        success_rate=entry["success_rate"],
+        mean_queries=entry["mean_queries"],
+        counts=entry["counts"],
+        direct=sum(each.status in SURVIVED or each.stop == "success:replay" for each in results) / len(results),
+        statuses="".join(LETTERS[outcome([each], run.summary)] for each in results),
+        words=" ".join(str(each.words) for each in results),
+        verdict=verdict(run.summary, results)["kind"],
+    )
+
+
+def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bool) -> None:
+    base = plan.baseline_of(cell)
+    base = base if base and folder.finished(plan, out, base) else None
+    folder.prepare(plan, out, cell)
+    trained = _train(plan, out, cell, base, device, progress)
+    model = load(folder.model_path(out, cell), device=device, precision=cell.auditing.get("precision", "fast"))
+    test = plan.path(cell.source["test"])
+    options = {"progress": progress, "device": device, **cell.auditing, **cell.source.get("read", {})}
+    attacks: dict[str, AttackResult] = {}
+    notices: list[Notice] = list(trained["warnings"])
+    unreplayed, versions = folder.replayed_attacks(plan, cell), []
+    for spec in cell.attacks:
+        run = audit(model, test, plan.located(spec), out=folder.run_path(plan, out, cell, spec), **options)
+        notices += [{**each, "message": f"{spec}: {each['message']}"} for each in run.summary["warnings"]]
+        versions.append(run.summary["suite_version"])
+        replayed = None
+        if base and spec in unreplayed and (source := folder.run_path(plan, out, base, spec)).exists():
+            replayed = audit(model, test, replay=source, **options).summary["transfer"]["attacks"]
+            unreplayed.remove(spec)
+        for name in run.summary["attacks"]:
+            entry = attacks[spec if len(run.summary["attacks"]) == 1 else name] = _attack_result(run, name)
+            entry["replay"] = replayed[name]["accuracy"] if replayed and name in replayed else None
+            entry["oracles"] = oracles(model, run, name) if plan.oracles and cell.defense == plan.baseline else None
+    notices = [
+        each for each in notices if each["code"] not in ("reused", "resumed")
+    ]  # a study says which cells it runs
+    last = trained["history"][-1] if trained["history"] else {}
+    rows, clean = _clean_metrics(model, test, cell)
+    result = CellResult(
+        format=1, settings=plan.settings(cell), files=plan.contents(cell.attacks, cell),
+        awaits_baseline=bool(unreplayed), data=cell.data, model=cell.model, defense=cell.defense, seed=cell.seed,
+        defenses=cell.defenses, hardware=_hardware(device), test_rows=rows, accuracy=clean["accuracy"],
+        auroc=clean["auroc"], weighted_f1=clean["weighted_f1"], training_seconds=trained["seconds"],
+        vat_seconds=last.get("vat_seconds"), vat_examples=last.get("vat_examples"),
+        warnings=list(dict.fromkeys(each["code"] for each in notices)), notices=notices,
+        suite_version=min(versions, default=1), attacks=attacks,
+    )  # fmt: skip
+    write_atomically(folder.result_path(out, cell), json.dumps(result, indent=1) + "\n")
+    require(not errors(result), next((each["message"] for each in notices if each["code"] == "errors"), ""))

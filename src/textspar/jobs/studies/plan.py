@@ -1,0 +1,157 @@
+"""A study file, checked and unfolded into cells."""
+
+import tomllib
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import regex
+
+from textspar.attacks import suite
+from textspar.core import specs
+from textspar.core.errors import TextsparError
+from textspar.core.seeding import digest, file_digest
+from textspar.core.specs import require
+from textspar.settings.audit import AuditSettings
+from textspar.settings.declaration import stored
+from textspar.settings.training import TrainSettings
+from textspar.training.defenses import registry
+
+_AXES = ("data", "models", "defenses", "attacks", "seeds")
+_TOP = {"title", "notes", "baseline", "training", "auditing", "replay", "oracles", "grid", "published", *_AXES}
+_DATA = {"train", "test", "validation", "read", "training", "auditing", "comparable", "test_rows", "rows", "words"}
+_AUDITING = {*stored(AuditSettings, {}), "precision"} - {"replay"}
+_TRAINING = {*stored(TrainSettings, {}), "label_map", "trust_remote_code"} - {"seed"}
+_STORED = ("data", "model", "defense", "seed", "source", "model_name", "defenses", "training", "auditing", "attacks")
+_PUBLISHED = {"data", "model", "defense", "clean_accuracy", "accuracy_under_attack"}
+
+
+@dataclass
+class Cell:
+    """One model to train, and the attacks to run on it."""
+
+    data: str
+    model: str
+    defense: str
+    seed: int
+    source: dict[str, Any]  # the data set's entry
+    model_name: str
+    defenses: list[str]
+    training: dict[str, Any]
+    auditing: dict[str, Any]
+    attacks: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"{self.data}_{self.model}_{self.defense}_{self.seed}"
+
+
+@dataclass
+class Plan:
+    name: str
+    title: str
+    notes: str
+    baseline: str  # the defense that the others are compared with
+    replay: bool
+    oracles: bool
+    published: list[dict[str, Any]]
+    cells: list[Cell]
+    folder: Path  # of the file, where its `file.py:name` start
+    data_dir: Path
+    _digests: dict[Path, str] = field(default_factory=dict)
+
+    def path(self, written: str) -> str:
+        return written if written.startswith("hf:") else str(self.data_dir / written)
+
+    def located(self, spec: str) -> str:
+        """An attack or defense with its files found: code beside the study, and `{data}` for the data folder."""
+        return str(self.folder / spec) if specs.user_file(spec) else spec.replace("{data}", str(self.data_dir))
+
+    def settings(self, cell: Cell) -> str:
+        """Stored in each result, so the keys and their order stay as they are."""
+        return digest({key: getattr(cell, key) for key in _STORED}, self.replay, self.oracles)
+
+    def baseline_of(self, cell: Cell) -> Cell | None:
+        wanted = (cell.data, cell.model, self.baseline, cell.seed)
+        return next((c for c in self.cells if c != cell and (c.data, c.model, c.defense, c.seed) == wanted), None)
+
+    def contents(self, attacks: list[str], cell: Cell | None = None) -> dict[str, str]:
+        """Digests of the local files behind these attacks and the cell's data and defenses, by their written names."""
+        code = [*attacks, *(cell.defenses if cell else [])]
+        data = [cell.source[key] for key in ("train", "validation", "test") if cell and key in cell.source]
+        paths = {spec: self.folder / file for spec in code if (file := specs.user_file(spec))}
+        paths |= {name: Path(self.path(name)) for name in data}
+        for path in set(paths.values()) - self._digests.keys():
+            self._digests[path] = file_digest(path) if path.is_file() else ""
+        return {name: self._digests[path] for name, path in paths.items() if self._digests[path]}
+
+
+def _known(entry: Any, keys: set[str], where: str) -> dict[str, Any]:
+    require(isinstance(entry, dict), f"{where} should be a table.")
+    for key in entry.keys() - keys:
+        raise specs.unknown(f"key in {where}", key, sorted(keys))
+    return entry
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | dict) else [value]
+
+
+def _cell(study: dict[str, Any], data: str, model: str, defense: str, seed: int) -> Cell:
+    for axis, name in (("data", data), ("models", model), ("defenses", defense)):
+        if name not in study[axis]:
+            raise specs.unknown(f"name under [{axis}]", name, study[axis])
+        require(
+            bool(regex.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.+=-]*", name)),
+            f"The name '{name}' becomes part of file names: use letters, digits and . + = -",
+        )
+    require(isinstance(seed, int), f"A seed is a whole number, not {seed!r}.")
+    source, entry = _known(study["data"][data], _DATA, f"[data.{data}]"), study["models"][model]
+    entry = _known(
+        {"name": entry} if isinstance(entry, str) else entry, {"name", "training", "auditing"}, f"[models.{model}]"
+    )
+    require(
+        {"train", "test"} <= source.keys() and "name" in entry,
+        f"[data.{data}] needs train and test, and [models.{model}] a name.",
+    )
+    require(
+        "labels_file" not in source.get("read", {}),
+        f"[data.{data}]: `read` holds for all its files, so it cannot name a labels file. Put the labels in a column.",
+    )
+    merged = {
+        part: study.get(part, {}) | source.get(part, {}) | entry.get(part, {}) for part in ("training", "auditing")
+    }
+    _known(merged["training"], _TRAINING, "training")
+    _known(merged["auditing"], _AUDITING, "auditing")
+    return Cell(data, model, defense, seed, source, entry["name"], _listed(study["defenses"][defense]), **merged)
+
+
+def read(file: Path, data_dir: Path | None) -> Plan:
+    try:
+        study = _known(tomllib.loads(file.read_text(encoding="utf-8-sig")), _TOP, str(file))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise TextsparError(f"Cannot read the study {file}: {error}") from error
+    for axis in ("data", "models", "defenses"):
+        require(
+            isinstance(study.get(axis), dict) and bool(study[axis]),
+            f"{file} needs a [{axis}] table that names at least one.",
+        )
+    cells: dict[str, Cell] = {}
+    for grid in study.get("grid", [{}]):
+        axes = {"seeds": [0], "attacks": ["standard"]} | study | _known(grid, set(_AXES), "[[grid]]")
+        for place in product(*(_listed(axes[axis]) for axis in ("data", "models", "seeds", "defenses"))):
+            made = _cell(study, place[0], place[1], place[3], place[2])
+            cell = cells.setdefault(made.name, made)
+            cell.attacks = list(dict.fromkeys([*cell.attacks, *_listed(axes["attacks"])]))
+    plan = Plan(
+        file.stem, study.get("title", file.stem), study.get("notes", "").strip(), study.get("baseline", "none"),
+        study.get("replay", False), study.get("oracles", False),
+        [_known(entry, _PUBLISHED, "published") for entry in study.get("published", [])],
+        list(cells.values()), file.parent.absolute(), (data_dir or file.parent).absolute(),
+    )  # fmt: skip
+    for attack in {attack for cell in plan.cells for attack in cell.attacks}:
+        suite.resolve(plan.located(attack))
+    for defenses in {tuple(cell.defenses) for cell in plan.cells}:
+        registry.resolve([plan.located(spec) for spec in defenses])
+    return plan

@@ -1,0 +1,122 @@
+"""`study`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any, TypedDict
+
+from textspar.core import files
+from textspar.core.errors import TextsparError, first_line
+from textspar.core.specs import require
+from textspar.core.text import visible
+from textspar.engine import sharding
+from textspar.jobs.studies import cell as cells
+from textspar.jobs.studies import estimate, folder, views
+from textspar.jobs.studies import plan as plans
+from textspar.jobs.studies.plan import Cell, Plan
+from textspar.jobs.studies.tables import Table
+from textspar.settings.declaration import split, takes
+from textspar.settings.others import StudySettings
+
+_MARKER = "study.txt"
+
+
+def _worker(plan: Plan, out: Path, device: str | None, progress: bool) -> Callable[[Cell], tuple[str, str | None]]:
+    def run(cell: Cell) -> tuple[str, str | None]:
+        if progress:
+            print(visible(f"cell {cell.name}"), file=sys.stderr)
+        try:
+            cells.run_cell(plan, out, cell, device, progress)
+        except Exception as error:  # a researcher's own code may raise anything
+            return cell.name, str(error) if isinstance(
+                error, TextsparError
+            ) else f"{type(error).__name__}: {first_line(error)}"
+        return cell.name, None
+
+    return run
+
+
+class StudyResult(TypedDict, total=False):
+    out: str
+    failed: dict[str, str]  # each cell's error
+    warnings: list[str]
+    tables: list[dict[str, Any]]
+    # Of a dry run:
+    estimates: list[estimate.Estimate]
+    seconds: float
+    finished: list[str]
+
+
+@takes(StudySettings)
+def study(file: str | os.PathLike[str], **options: Any) -> StudyResult:
+    """Train and audit a grid of data sets, models, defenses and seeds, and write its tables.
+
+    Cells that are finished are not run again. A cell that fails is listed, and the others go on.
+
+    Args:
+        file: The study's TOML file.
+
+    Returns:
+        `tables`, `warnings`, and the cells that `failed`; for a dry run, `estimates` and their sum in `seconds`.
+
+    Examples:
+        >>> _ = Path("rows.csv").write_text("text,label\\nclaim your prize,spam\\nsee you soon,ham\\n")
+        >>> _ = Path("small.toml").write_text('''
+        ...     data.sms = { train = "rows.csv", test = "rows.csv" }
+        ...     models = { cnn = "cnn" }
+        ...     defenses = { none = "none", wladl = "wladl" }''')
+        >>> [each["cell"] for each in textspar.study("small.toml", dry_run=True)["estimates"]]
+        ['sms_cnn_none_0', 'sms_cnn_wladl_0']
+    """
+    (settings,) = split(options, StudySettings)
+    plan = plans.read(Path(file), None if settings.data_dir is None else Path(settings.data_dir))
+    out = Path(settings.out or Path("runs") / plan.name).absolute()
+    todo = folder.pending(plan, out)
+    if settings.dry_run:
+        return _estimate(plan, todo, settings.device)
+    with _claim(plan, out):
+        failed = _run_cells(plan, out, todo, settings)
+        tables = [table._asdict() for table in _write_tables(plan, out)]
+        return StudyResult(
+            out=str(out), failed=failed, warnings=views.warnings(folder.results(plan, out)[0]), tables=tables
+        )
+
+
+def _estimate(plan: Plan, todo: list[Cell], device: str | None) -> StudyResult:
+    estimates = estimate.estimate(plan, todo, device)
+    seconds = sum(each["training_seconds"] + each["attack_seconds"] for each in estimates)
+    return StudyResult(
+        estimates=estimates, seconds=seconds, finished=[cell.name for cell in plan.cells if cell not in todo]
+    )
+
+
+@contextmanager
+def _claim(plan: Plan, out: Path) -> Iterator[None]:
+    with files.claim(out, _MARKER):
+        marker = out / _MARKER
+        require(
+            not marker.exists() or marker.read_text().strip() == plan.name,
+            f"{out} holds another study. Choose another --out.",
+        )
+        files.write_atomically(marker, plan.name + "\n")
+        yield
+
+
+def _run_cells(plan: Plan, out: Path, todo: list[Cell], settings: StudySettings) -> dict[str, str]:
+    failed: dict[str, str] = {}
+    start = partial(_worker, plan, out, settings.device, settings.progress and not settings.ray)
+    with (
+        sharding.actors(start, settings.ray) if settings.ray and todo else nullcontext(partial(map, start())) as spread
+    ):
+        for baselines in (True, False):  # the others replay the baselines' examples
+            for name, problem in spread([cell for cell in todo if (cell.defense == plan.baseline) == baselines]):
+                failed |= {name: problem} if problem else {}
+                _write_tables(plan, out)
+    return failed
+
+
+def _write_tables(plan: Plan, out: Path) -> list[Table]:
+    return views.write(plan, out, *folder.results(plan, out))

@@ -1,0 +1,54 @@
+"""What an inference layer is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any, ClassVar
+
+import numpy as np
+
+from textspar.core.text import Input, fields_of
+
+
+@dataclass
+class Layer:
+    """Part of a saved model. Its fields are plain JSON, and are what textspar.json stores."""
+
+    kind: ClassVar[str]
+
+    @property
+    def random(self) -> bool:
+        return False
+
+    def rewrite(self, text: str, rng: Random) -> str:
+        return text
+
+
+@dataclass
+class TokenLayer(Layer):
+    """Works on token ids, after every text layer."""
+
+    def retoken(self, row: Any, tokens: Any, rng: Random) -> Any:
+        raise NotImplementedError
+
+
+@dataclass
+class VotingLayer(Layer):
+    """Makes random copies of a text, on which the model votes."""
+
+    draws: int
+
+    @property
+    def random(self) -> bool:
+        return True
+
+    def combine(self, scores: np.ndarray) -> np.ndarray:
+        """From [texts, draws, classes] to the logarithm of each class's share of the votes."""
+        return np.log((scores.argmax(2)[..., None] == np.arange(scores.shape[2])).mean(1).clip(1e-12))
+
+
+def rewritten(value: Input, layers: Sequence[Layer], rng: Random) -> Input:
+    texts = fields_of(value)
+    for layer in layers:
+        texts = tuple(layer.rewrite(text, rng) for text in texts)
+    return texts[0] if isinstance(value, str) else texts

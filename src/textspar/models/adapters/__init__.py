@@ -1,0 +1,1 @@
+"""Each kind of model that people have, as a `Classifier`."""

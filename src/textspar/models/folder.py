@@ -1,0 +1,135 @@
+"""The model folder: a standard one, plus textspar.json and a model card. Nothing in it is a pickle."""
+
+import json
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from textspar.core import files
+from textspar.core.errors import TextsparError, first_line
+from textspar.core.seeding import file_digest
+from textspar.core.specs import require
+from textspar.layers.base import Layer
+from textspar.layers.registry import from_json
+from textspar.models.classifier import Classifier
+from textspar.models.hardened import Hardened
+from textspar.models.networks.network import Network, Transformer
+from textspar.models.networks.word_networks import KINDS, WordNetwork
+from textspar.records.model import FORMAT, ModelDescription
+
+DESCRIPTION, TRAINING_ROWS = "textspar.json", "training-rows.txt"
+
+
+class Damaged(TextsparError):
+    """A model folder that is not as it was saved."""
+
+
+def describe(name: str) -> ModelDescription:
+    """The folder's textspar.json; empty for any other model."""
+    path = Path(name) / DESCRIPTION
+    if not path.is_file():
+        return {}
+    try:
+        description: ModelDescription = json.loads(path.read_bytes())
+        newer = description["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise Damaged(f"{path} is damaged: {error!r}.") from error
+    require(
+        not newer,
+        f"{name} has format {description['format']}, from a newer textspar; this one reads up to {FORMAT}. "
+        "Upgrade to open it.",
+    )
+    return description
+
+
+def verify(out: Path, checksums: dict[str, str]) -> None:
+    for name, checksum in checksums.items():
+        if not (out / name).is_file() or file_digest(out / name) != checksum:
+            raise Damaged(f"The model in {out} is damaged: {name} is missing, or has changed since it was saved.")
+
+
+def open_network(
+    name: str, max_length: int | None = None, trust_remote_code: bool = False
+) -> tuple[Network, ModelDescription]:
+    description = describe(name)
+    if description.get("kind") not in KINDS:
+        network = Transformer.load(name, None, max_length, trust_remote_code)
+        network.labels = description.get("labels", network.labels)  # a model with one logit has no place for two names
+        return network, description
+    try:
+        return WordNetwork.load(Path(name)), description
+    except Exception as error:
+        raise TextsparError(f"Cannot load the model folder '{name}': {first_line(error)}") from error
+
+
+def saved_layers(name: str, description: ModelDescription) -> list[Layer]:
+    return from_json(description.get("layers", ()), name)
+
+
+def training_keys(name: str) -> frozenset[str]:
+    path = Path(name) / TRAINING_ROWS
+    return frozenset(path.read_text().split()) if path.is_file() else frozenset()
+
+
+def with_layers(inner: Classifier, name: str, description: ModelDescription) -> Classifier:
+    return Hardened(inner, saved_layers(name, description), training_keys(name)) if description else inner
+
+
+def _card(description: ModelDescription, layers: Sequence[Layer]) -> str:
+    lines = [
+        "---\npipeline_tag: text-classification\ntags: [textspar]\n---\n\n# A text classifier hardened with textspar\n",
+        f"- Built on: `{description['base']}`",
+        f"- Classes: {', '.join(f'`{json.dumps(label)}`' for label in description['labels'])}",
+        f"- Defenses: {', '.join(f'`{name}`' for name in description['defenses']) or 'none'}",
+        *(
+            f"- Validation {name.replace('_', ' ')}: {value:.4f}"
+            for name, value in description["metrics"].items()
+            if value is not None
+        ),
+        '\n```python\nimport textspar\n\nmodel = textspar.load("path/to/this/folder")\n'
+        'model.predict(["some text"])\n```\n',
+    ]
+    if layers:
+        lines.append(
+            f"**Load it with textspar.** Its inference layers ({', '.join(layer.kind for layer in layers)}) are in "
+            f"`{DESCRIPTION}`. Plain `transformers` loads a transformer's weights without them, and so "
+            "predicts differently.\n"
+        )
+    return "\n".join(
+        [
+            *lines,
+            "Nothing here measures robustness. For that, run `textspar audit` on rows that it was not trained on.\n",
+        ]
+    )
+
+
+def save(
+    out: Path, draft: Path, network: Network, layers: Sequence[Layer], keys: Iterable[str], about: ModelDescription
+) -> None:
+    """Write into `draft`, and only then put it in the place of `out`."""
+    description: ModelDescription = {"format": FORMAT, "kind": network.kind, "labels": network.labels, **about}
+    old = draft.with_name("replaced")
+    try:
+        for leftover in (draft, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        draft.mkdir()
+        network.save(draft)
+        saved = sorted(path for path in draft.iterdir() if path.is_file())
+        description["checksums"] = {path.name: file_digest(path) for path in saved}
+        description["layers"] = [{"kind": layer.kind, **asdict(layer)} for layer in layers]
+        (draft / TRAINING_ROWS).write_text("".join(f"{key}\n" for key in sorted(set(keys))))
+        (draft / "README.md").write_text(_card(description, layers), encoding="utf-8")
+        (draft / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n")
+        for path in saved:  # safetensors makes its files private, and a server's account could not read them
+            with suppress(OSError):  # some file systems have no modes
+                shutil.copymode(draft / DESCRIPTION, path)
+        if out.exists():
+            out.rename(old)
+        draft.rename(out)
+    except Exception as error:  # safetensors and tokenizers raise their own errors for a full disk
+        if old.exists() and not out.exists():
+            old.rename(out)
+        shutil.rmtree(draft, ignore_errors=True)
+        raise files.cannot_write(out, error if isinstance(error, OSError) else OSError(first_line(error))) from error

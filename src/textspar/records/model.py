@@ -1,0 +1,30 @@
+"""What a model folder's textspar.json holds."""
+
+from typing import Any, TypedDict
+
+from textspar.records.run import Notice
+
+FORMAT = 1
+
+
+class ModelDescription(TypedDict, total=False):
+    """Empty for a model that `harden` did not write."""
+
+    format: int
+    kind: str  # transformer, cnn or bilstm
+    labels: list[str]  # the classes, in the order of the scores
+    version: str  # of the textspar that wrote it
+    base: str  # the model that training started from
+    defenses: list[str]  # each as name:key=value,..., the base's first
+    metrics: dict[str, float | None]  # on the validation rows, in the best epoch
+    best_epoch: int | None  # from 1
+    rows: int
+    validation_rows: int
+    seed: int
+    protocol: dict[str, str | float | None] | None  # the fields of `Protocol`; None if nothing was trained
+    seconds: float
+    history: list[dict[str, float | None]]  # each epoch's loss, seconds and metrics, and the defenses' own figures
+    warnings: list[Notice]  # each with a `code` and a `message`
+    job: str  # a digest of all that went into the model
+    checksums: dict[str, str]  # of the network's files, by name; textspar 0.1.0 wrote none
+    layers: list[dict[str, Any]]  # in order, each with its `kind` and its own fields

@@ -1,0 +1,68 @@
+"""One attack on one row: a line of results.jsonl."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from html import escape
+from typing import Literal, TypedDict
+
+from textspar.core.text import Input, fields_of, visible
+
+Status = Literal["fooled", "held", "misclassified", "untested", "error"]
+_CONTEXT = 120  # characters shown on each side of an edit
+_HTML = {"same": "{}", "old": '<del style="color:#b42318">{}</del>', "new": '<ins style="color:#067647">{}</ins>'}
+
+
+class Edit(TypedDict):
+    position: int  # of the word
+    start: int  # of its characters in the original
+    end: int
+    old: str
+    new: str
+
+
+@dataclass
+class Result:
+    """One attack on one row: a line of `results.jsonl`."""
+
+    row: int
+    attack: str
+    label: str
+    original: Input
+    status: Status = "held"
+    adversarial: Input | None = None
+    predicted: str | None = None  # for the adversarial text if there is one, else for the original
+    queries: int = 1
+    edits: list[Edit] = dataclasses.field(default_factory=list)
+    stop: str = ""
+    field: int = 0  # of a pair, the one that is edited
+    words: int = 0
+    truncated: bool = False
+    clean_predicted: str | None = None
+    clean_confidence: float | None = None  # the probability of `label`
+    confidence: float | None = None  # the same, for the adversarial text
+    valid: bool | None = None
+
+    def pieces(self) -> Iterator[tuple[str, str]]:
+        """The text as ("same" | "old" | "new", characters), with long unchanged stretches cut and nothing hidden."""
+
+        def same(text: str) -> tuple[str, str]:
+            return "same", visible(text if len(text) < 3 * _CONTEXT else f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}")
+
+        for index, source in enumerate(fields_of(self.original)):
+            if index:
+                yield "same", "  ‖  "
+            done = 0
+            for edit in self.edits if index == self.field else ():
+                yield from (
+                    same(source[done : edit["start"]]),
+                    ("old", visible(edit["old"])),
+                    ("new", visible(edit["new"])),
+                )
+                done = edit["end"]
+            yield same(source[done:])
+
+    def _repr_html_(self) -> str:
+        body = "".join(_HTML[kind].format(escape(text)) for kind, text in self.pieces())
+        head = escape(visible(f"{self.attack}: {self.status}, {self.label} → {self.predicted}"))
+        return f'<p class="tex2jax_ignore mathjax_ignore"><b>{head}</b><br>{body}</p>'

@@ -1,0 +1,52 @@
+"""The keys of a cell's result file. Those that are not required are missing from files of earlier releases."""
+
+from typing import NotRequired, TypedDict
+
+from textspar.records.run import Notice
+
+# The letters of `statuses`, from the worst to the best.
+LETTERS = {"misclassified": "m", "fooled": "f", "error": "e", "undecided": "b", "held": "h", "untested": "u"}
+SURVIVED = "bhu"
+
+
+class AttackResult(TypedDict):
+    accuracy_under_attack: float | None
+    statuses: str  # a letter for each row, in the file's order
+    clean_accuracy: NotRequired[float | None]
+    success_rate: NotRequired[float | None]
+    mean_queries: NotRequired[float | None]
+    counts: NotRequired[dict[str, int]]
+    direct: NotRequired[float]  # without the successes that were found on the model's bare form
+    replay: NotRequired[float | None]
+    oracles: NotRequired[dict[str, float] | None]
+    words: NotRequired[str]
+    verdict: NotRequired[str]
+
+
+class CellResult(TypedDict):
+    format: int
+    settings: str
+    files: dict[str, str]
+    awaits_baseline: bool
+    data: str
+    model: str
+    defense: str
+    seed: int
+    defenses: list[str]
+    hardware: str
+    test_rows: int
+    accuracy: float | None
+    auroc: float | None
+    weighted_f1: float | None
+    training_seconds: float
+    vat_seconds: float | None
+    vat_examples: float | None
+    warnings: list[str]  # their codes
+    notices: NotRequired[list[Notice]]  # of training and of the audits
+    suite_version: NotRequired[int]
+    attacks: dict[str, AttackResult]
+
+
+def errors(result: CellResult) -> int:
+    """Rows on which the model failed, summed over the attacks."""
+    return sum(entry["statuses"].count("e") for entry in result["attacks"].values())

@@ -1,0 +1,71 @@
+"""95% intervals, and paired tests that allow for making many."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean, stdev
+from typing import TypedDict
+
+from textspar.records.run import Interval
+
+LEVEL = 0.05
+
+
+class Paired(TypedDict):
+    first: float
+    second: float
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    adjusted_p_value: float  # for all the tests that are read together
+
+
+def wilson(count: int, total: int) -> list[float]:
+    from scipy.stats import binomtest
+
+    return [round(float(end), 6) for end in binomtest(count, total).proportion_ci(1 - LEVEL, "wilson")]
+
+
+def share(flags: Sequence[bool]) -> tuple[float | None, Interval]:
+    """A proportion with Wilson's interval."""
+    return (fmean(flags), wilson(sum(flags), len(flags))) if flags else (None, None)
+
+
+def mean(values: Sequence[float]) -> tuple[float | None, Interval]:
+    """A mean with Student's interval."""
+    from scipy.stats import t
+
+    if len(values) < 2:
+        return (fmean(values) if values else None), None
+    centre, half = fmean(values), float(t.ppf(1 - LEVEL / 2, len(values) - 1)) * stdev(values) / math.sqrt(len(values))
+    return centre, [round(centre - half, 6), round(centre + half, 6)]
+
+
+def paired(first: Sequence[float], second: Sequence[float]) -> Paired:
+    """How much higher the second is on the same rows, with an interval and an exact sign test (McNemar's, for 0 and 1).
+
+    The interval adds half a row won and half a row lost (Agresti and Min), so it never shrinks to a point.
+    """
+    from scipy.stats import binomtest
+
+    differences = [after - before for before, after in zip(first, second, strict=True)]
+    won, lost, n = sum(d > 0 for d in differences), sum(d < 0 for d in differences), len(differences) + 2
+    centre = sum(differences) / n
+    half = NormalDist().inv_cdf(1 - LEVEL / 2) * math.sqrt(((sum(d * d for d in differences) + 1) / n - centre**2) / n)
+    p_value = float(binomtest(won, won + lost).pvalue) if won + lost else 1.0
+    return Paired(
+        first=fmean(first),
+        second=fmean(second),
+        difference=fmean(differences),
+        low=max(-1.0, centre - half),
+        high=min(1.0, centre + half),
+        p_value=p_value,
+        adjusted_p_value=p_value,
+    )
+
+
+def adjust(tests: Sequence[Paired]) -> None:
+    """Holm's correction: of tests that are read together, at most one time in twenty is any conclusive by chance."""
+    highest = 0.0
+    for rank, test in enumerate(sorted(tests, key=lambda test: test["p_value"])):
+        highest = test["adjusted_p_value"] = max(highest, min(1.0, (len(tests) - rank) * test["p_value"]))

@@ -1,0 +1,1 @@
+"""Every option, declared once. The command line reads these, so they import neither numpy nor torch."""

@@ -1,0 +1,47 @@
+"""How to open and run the model."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, TypedDict
+
+from textspar.settings.declaration import WHOLE, Setting
+
+GROUP = "Running the model"
+
+# `harden` takes these too.
+Labels = Annotated[
+    str | Sequence[str] | None, Setting("The model's class names in order: ham,spam.", typed=str | None, group=GROUP)
+]
+Device = Annotated[str | None, Setting("cpu, cuda, cuda:1, ... Default: CUDA if present.", group=GROUP, stored=False)]
+MaxLength = Annotated[int | None, Setting("The most tokens of a text that the model reads.", WHOLE, group=GROUP)]
+TrustRemoteCode = Annotated[
+    bool, Setting("Let a Hugging Face model run its own code.", group=GROUP, stored=False, default=False)
+]
+AllowPickle = Annotated[
+    bool, Setting("Open a .pkl or .joblib model, which can run any code.", group=GROUP, stored=False, default=False)
+]
+
+
+class ModelOptions(TypedDict, total=False):
+    labels: Labels
+    scores: Annotated[
+        Literal["probabilities", "logits"] | None,
+        Setting("What a function returns: probabilities (the default) or logits.", typed=str | None, group=GROUP),
+    ]
+    device: Device
+    precision: Annotated[
+        Literal["fast", "exact"],
+        Setting(
+            "fast: searches use quicker arithmetic where it agrees with the model. exact: never.",
+            typed=str, group=GROUP, default="fast",
+        ),
+    ]  # fmt: skip
+    max_length: MaxLength
+    http: Annotated[
+        str | None,
+        Setting(
+            "An endpoint's batch, concurrency, rate, timeout, retries, request and response.",
+            metavar="KEY=VALUE,...", group=GROUP, stored=False,
+        ),
+    ]  # fmt: skip
+    trust_remote_code: TrustRemoteCode
+    allow_pickle: AllowPickle

@@ -1,0 +1,52 @@
+"""The settings of `harden`."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+from textspar.settings import rows
+from textspar.settings.declaration import ABOVE_0, AT_LEAST_0, WHOLE, Rule, Setting
+from textspar.settings.model import Device, Labels, MaxLength, TrustRemoteCode
+
+_RATE = Rule("above 0 and at most 1e30", lambda value: 0 < value <= 1e30)  # Adam's steps must fit 32 bits
+_training = partial(Setting, group="Training")
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """The keywords of `harden`, beside those that say how to read the data. None stands for the preset's value."""
+
+    validation: Annotated[
+        Any,
+        _training(
+            "Validation rows. Default: 10% of the training rows.", metavar="DATA", typed=str | None, stored=False
+        ),
+    ] = None
+    preset: Annotated[str | None, _training("A paper's protocol: mi4d-paper or wladl-paper.")] = None
+    epochs: Annotated[
+        int | None, _training("The most passes over the data. Default: 3 for a transformer, else 5.", must=WHOLE)
+    ] = None
+    batch_size: Annotated[
+        int | None, _training("Rows in a training step. Default: 32 for a transformer, else 64.", must=WHOLE)
+    ] = None
+    learning_rate: Annotated[
+        float | None, _training("The highest learning rate. Default: by the model's kind and size.", must=_RATE)
+    ] = None
+    patience: Annotated[
+        int | None, _training("Epochs without a better validation accuracy before stopping.", must=ABOVE_0)
+    ] = None
+    max_length: MaxLength = None
+    train_layers: Annotated[int | None, _training("Tune only a transformer's last N layers.", must=AT_LEAST_0)] = None
+    class_weights: Annotated[bool, _training("Weigh classes by the inverse of their frequency.")] = False
+    vectors: Annotated[
+        str | None, _training("For cnn and bilstm: a GloVe file, or 'learned'. Default: a small encoder's.")
+    ] = None
+    n: rows.Count = None
+    seed: rows.Seed = 0
+    labels: Labels = None
+    device: Device = None
+    trust_remote_code: TrustRemoteCode = False
+    overwrite: Annotated[
+        bool, Setting("Replace a model in --out, once the new one is complete.", group=rows.RUNNING, stored=False)
+    ] = False
+    progress: rows.Progress = True

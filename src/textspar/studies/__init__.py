@@ -1,1 +1,0 @@
-"""Studies: grids of `harden` and `audit`, described by a TOML file."""

@@ -1,0 +1,196 @@
+"""What a defense can do, and what it sees of a training run."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, is_dataclass
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from textspar.core.specs import require
+from textspar.core.text import Input, fields_of, word_pattern
+from textspar.layers.base import Layer
+from textspar.models.hardened import Hardened
+from textspar.records.run import Notice
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from textspar.models.networks.network import Network
+    from textspar.models.networks.tokens import Batch, Encoded
+
+
+class Row(NamedTuple):
+    input: Input
+    label: int
+    adversarial: bool = False  # such a row is never altered again
+
+
+class Step(NamedTuple):
+    rows: list[Row]
+    batch: "Batch"
+    labels: "Tensor"
+
+
+@dataclass
+class Training:
+    """One training run. `network` is None when layers are put in front of a model that is not ours to train."""
+
+    network: "Network"
+    rows: list[Row]
+    validation: list[Row] = field(default_factory=list)
+    seed: int = 0
+    epoch: int = 0
+    fine_tuned: bool = False  # whether the network could classify before this run
+    class_weights: "Tensor | None" = None
+    layers: list[Layer] = field(default_factory=list)  # those used in prediction
+    training_layers: list[Layer] = field(default_factory=list)
+    extras: "dict[str, nn.Module]" = field(default_factory=dict)  # trained with the network, but not saved
+    history: list[dict[str, Any]] = field(default_factory=list)  # a record for each finished epoch
+    counts: Counter[str] = field(default_factory=Counter)  # kept through a resume
+    warnings: list[Notice] = field(default_factory=list)
+    seen: list[Input] = field(default_factory=list)  # texts from elsewhere that it learns from
+    progress: bool = False
+
+    def remember(self, key: str, compute: Callable[[], Any]) -> Any:
+        """A JSON value that is computed once, however often the run is resumed and however many processes share it."""
+        return compute()
+
+    def pilot(self, key: str, architecture: str | None = None, defenses: "Sequence[Defense]" = ()) -> "Training":
+        """Train another network on the same rows: a `cnn` or `bilstm`, or by default a copy of this one."""
+        raise NotImplementedError
+
+    def classifier(self, fast: bool = True) -> Hardened:
+        """The network as it is now, behind its inference layers."""
+        from textspar.models.adapters.neural import NeuralClassifier
+
+        return Hardened(NeuralClassifier(self.network, "the model in training", fast), self.layers)
+
+    def encode(self, inputs: Sequence[Input], rng: Random) -> "list[Encoded]":
+        from textspar.layers.base import TokenLayer, rewritten
+
+        tokens = self.network.tokens
+        encoded = tokens.quick([rewritten(value, self.training_layers, rng) for value in inputs])
+        for layer in self.training_layers:
+            if isinstance(layer, TokenLayer):
+                encoded = [layer.retoken(row, tokens, rng) for row in encoded]
+        return encoded
+
+    def step(self, rows: list[Row], encoded: "Sequence[Encoded]") -> Step:
+        import torch
+
+        from textspar.models.networks.tokens import Batch
+
+        labels = torch.tensor([row.label for row in rows], device=self.network.device)
+        return Step(rows, Batch.of(encoded, self.network.tokens.pad), labels)
+
+    def losses(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
+        """Each example's cross-entropy, times its class weight."""
+        from torch.nn.functional import cross_entropy
+
+        return cross_entropy(logits.float(), labels, self.class_weights, reduction="none")
+
+    def word_counts(self) -> Counter[str]:
+        texts = (text.lower() for row in self.rows for text in fields_of(row.input))
+        return Counter(word for text in texts for word in word_pattern(text).findall(text))
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.append({"code": code, "message": message})
+
+
+class Defense:
+    """Subclass it as a dataclass of parameters, and override the hooks that you need. Each does nothing by default.
+
+    Examples:
+        >>> class Shout(textspar.Defense):
+        ...     def alter(self, text, rng):
+        ...         return text.upper() if rng.random() < 0.5 else text
+        >>> rows = [(f"{text} {at}", text) for at in range(10) for text in ("prize", "lunch")]
+        >>> textspar.harden("cnn", rows, [Shout()], out="model", vectors="learned", epochs=1)["defenses"]
+        ['Shout']
+    """
+
+    name: ClassVar[str] = "custom"
+    needs_embeddings: ClassVar[bool] = False  # whether it calls the network on embeddings, which some cannot take
+
+    def identity(self) -> dict[str, Any] | None:
+        """The parameters as plain JSON values, by which a stored model is known again; None if they are not known."""
+        if is_dataclass(self):
+            return asdict(self)
+        return {} if type(self).__init__ is object.__init__ else None
+
+    def named_files(self) -> list[Path]:
+        """The files whose contents decide what it does. By default, those that a parameter names."""
+        values = (self.identity() or {}).values()
+        return [Path(value) for value in values if isinstance(value, str | os.PathLike) and os.path.isfile(value)]
+
+    def written(self) -> str:
+        """As `name:key=value,...`."""
+        name = type(self).__name__ if self.name == Defense.name else self.name
+        return f"{name}:{','.join(f'{key}={value}' for key, value in (self.identity() or {}).items())}".rstrip(":")
+
+    @property
+    def needs_training(self) -> bool:
+        return True
+
+    @property
+    def idle_epochs(self) -> int:
+        """The first so many epochs are ordinary training, so none of them is kept as the best if a later one is run."""
+        return 0
+
+    def check(self, network: "Network") -> None:
+        """Raise `TextsparError` if the defense has no meaning for this network."""
+
+    def prepare(self, run: Training) -> None:
+        """Once, before the first epoch. Add inference layers here."""
+
+    def start_epoch(self, run: Training) -> list[Row]:
+        """Rows to train on in this epoch, beside `run.rows`."""
+        return []
+
+    def alter(self, text: str, rng: Random) -> str:
+        """A training text, changed afresh in each epoch."""
+        return text
+
+    def backward(self, run: Training, step: Step) -> float:
+        """Leave the gradients on the parameters, and return the loss. Only one defense of a run may override it."""
+        loss = run.losses(run.network(step.batch), step.labels).mean()
+        loss.backward()
+        return loss.item()
+
+    def end_epoch(self, run: Training) -> dict[str, float]:
+        """Figures for this epoch's record."""
+        return {}
+
+    def finish(self, run: Training) -> None:
+        """Once, with the best epoch's weights, before saving."""
+
+
+class LayerDefense(Defense):
+    """An inference layer that training texts pass through as well."""
+
+    @property
+    def needs_training(self) -> bool:
+        return False
+
+    def layer(self, run: Training) -> Layer:
+        raise NotImplementedError
+
+    def prepare(self, run: Training) -> None:
+        layer = self.layer(run)
+        run.layers.append(layer)
+        run.training_layers.append(layer)
+
+
+def require_shares(defense: Defense, *names: str) -> None:
+    for name in names:
+        require(
+            0 <= getattr(defense, name) <= 1,
+            f"{defense.name}:{name} must be between 0 and 1, not {getattr(defense, name)}.",
+        )
+
+
+def require_positive(defense: Defense, *names: str) -> None:
+    for name in names:
+        require(getattr(defense, name) > 0, f"{defense.name}:{name} must be above 0.")

@@ -1,0 +1,88 @@
+"""The named defenses, and which can go together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from textspar.core import specs
+from textspar.core.errors import TextsparError
+from textspar.core.specs import require
+from textspar.training.defenses.adversarial import A2T, VAT
+from textspar.training.defenses.base import Defense
+from textspar.training.defenses.flooding import FloodingX
+from textspar.training.defenses.freelb import FreeLB
+from textspar.training.defenses.ib import InformationBottleneck
+from textspar.training.defenses.infobert import InfoBERT
+from textspar.training.defenses.mi4d import MI4D
+from textspar.training.defenses.normalize import Normalize
+from textspar.training.defenses.ranmask import RanMASK
+from textspar.training.defenses.safer import SAFER
+from textspar.training.defenses.sem import SEM
+from textspar.training.defenses.spar import SparTraining
+from textspar.training.defenses.spelling import Spelling
+from textspar.training.defenses.typo_noise import TypoNoise
+from textspar.training.defenses.wetar import WetarD
+from textspar.training.defenses.wladl import WLADL
+
+if TYPE_CHECKING:
+    from textspar.models.networks.network import Network
+
+
+@dataclass
+class NoDefense(Defense):
+    """Ordinary training."""
+
+    name = "none"
+
+
+_KINDS: tuple[type[Defense], ...] = (
+    NoDefense, MI4D, WLADL, VAT, SEM, RanMASK, FreeLB, InfoBERT, InformationBottleneck, FloodingX, WetarD, A2T, SAFER,
+    Normalize, Spelling, TypoNoise, SparTraining,
+)  # fmt: skip
+DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
+DEFAULT = ("normalize", "spelling", "wladl", "spar")  # the winner of studies/cpu/defense-search.toml
+
+
+def resolve(named: str | Defense | Sequence[str | Defense]) -> list[Defense]:
+    given = [named] if isinstance(named, str | Defense) else named
+    defenses = [
+        each if isinstance(each, Defense) else specs.build(str(each), DEFENSES, Defense, "defense") for each in given
+    ]
+    for one, other in combinations(defenses, 2):
+        pair = f"{one.name} and {other.name} cannot be combined"
+        require(type(one) is not type(other), f"{one.name} is named twice.")
+        require("none" not in (one.name, other.name), f"{pair}: none means no defense.")
+        require(not (_replaces_loss(one) and _replaces_loss(other)), f"{pair}: each replaces the training loss.")
+        require({one.name, other.name} != {"ranmask", "safer"}, f"{pair}: each decides by a vote of its own.")
+    return defenses
+
+
+def _suits(defense: Defense, network: "Network") -> bool:
+    try:
+        defense.check(network)
+    except TextsparError:
+        return False
+    return not defense.needs_embeddings or network.takes_embeddings
+
+
+def check(defenses: Sequence[Defense], network: "Network") -> None:
+    """Refuse a defense that this network cannot be trained with."""
+    for defense in defenses:
+        defense.check(network)
+        if not _suits(defense, network):
+            others = ", ".join(name for name, make in DEFENSES.items() if _suits(make(), network))
+            raise TextsparError(
+                f"{defense.name}{', which is part of the default defense,' * (defense.name in DEFAULT)} needs a model "
+                "that can be given embeddings in place of tokens, and this one cannot. "
+                f"These work, by --defense: {others}."
+            )
+
+
+def _replaces_loss(defense: Defense) -> bool:
+    return type(defense).backward is not Defense.backward
+
+
+def loss_of(defenses: Sequence[Defense]) -> Defense:
+    """The defense whose `backward` trains the network."""
+    return next(filter(_replaces_loss, defenses), NoDefense())

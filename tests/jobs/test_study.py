@@ -1,0 +1,188 @@
+import json
+import runpy
+import shutil
+from statistics import fmean
+
+import pytest
+from support import ROOT
+
+import textspar
+from textspar.jobs.studies import plan, views
+from textspar.jobs.studies.comparison import grouped
+from textspar.jobs.studies.tables import Table
+
+STUDY = """
+attacks = ["deepwordbug"]
+seeds = [0, 1]
+replay = true
+oracles = true
+published = [{{ data = "toy", model = "bert", defense = "none", accuracy_under_attack = {{ deepwordbug = 0.17 }} }}]
+[training]
+epochs = 1
+[auditing]
+n = 20
+[data.toy]
+train = "reviews.csv"
+test = "reviews.csv"
+comparable = false
+[models]
+bert = "{model}"
+[defenses]
+none = "none"
+test-only = "mi4d:when=test"
+own = "own.py:Broken"
+"""
+OWN = "import textspar\nclass Own(textspar.Defense):\n    def alter(self, text, rng):\n        return text\n"
+
+
+def test_a_study(trained, reviews, tmp_path, cli):
+    (tmp_path / "own.py").write_text(
+        "import textspar\nclass Broken(textspar.Defense):\n    def alter(self, text, rng):\n        return 1 / 0\n"
+    )
+    (tmp_path / "s.toml").write_text(STUDY.format(model=trained))
+    command = (
+        "study",
+        tmp_path / "s.toml",
+        "--data-dir",
+        reviews.removesuffix("reviews.csv"),
+        "--out",
+        tmp_path / "out",
+    )
+    assert "6 cells to run" in cli(*command, "--dry-run")[1]
+    assert not (tmp_path / "out").exists()
+    status, out, _ = cli(*command, "--json")
+    result = json.loads(out)
+    assert (status, list(result["failed"])) == (3, ["toy_bert_own_0", "toy_bert_own_1"])
+    tables = {table["name"]: table["rows"] for table in result["tables"]}
+    accuracies = {
+        defense: fmean(
+            textspar.Audit.open(run).accuracy_under_attack
+            for run in (tmp_path / "out/work").glob(f"*_{defense}_*/deepwordbug*")
+        )
+        for defense in ("none", "test-only")
+    }
+    none, masked = tables["attacks"]
+    assert none[4].startswith(f"{100 * accuracies['none']:.1f} ±")
+    assert none[-1] == "17.0 (not comparable)"
+    assert masked[7].startswith(f"{100 * (accuracies['test-only'] - accuracies['none']):+.1f} (")
+    assert [len(tables[name]) for name in ("replay", "oracles", "length")] == [1, 1, 2]
+    assert "toy_bert_own_0" in (tmp_path / "out/report.html").read_text()
+    assert "2 cells to run, 4 finished" in cli(*command, "--dry-run")[1]
+
+
+@pytest.fixture
+def editable(trained, reviews, tmp_path):
+    """A study of a baseline and one defense, both the user's own, and a function that runs it and names what ran."""
+    shutil.copy(reviews, tmp_path)
+    text = STUDY.format(model=trained).replace("[0, 1]", "[0]").replace('test-only = "mi4d:when=test"', "")
+    (tmp_path / "s.toml").write_text(text.replace('none = "none"', 'none = "base.py:Own"').replace("Broken", "Own"))
+    for name in ("base.py", "own.py"):
+        (tmp_path / name).write_text(OWN)
+
+    def run():
+        todo = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", dry_run=True)["estimates"]
+        result = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", progress=False)
+        replayed = any(table["name"] == "replay" for table in result["tables"])
+        return [each["cell"].split("_")[2] for each in todo], list(result["failed"]), replayed
+
+    return run
+
+
+def edit(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_changed_cell_runs_again_and_its_earlier_work_is_kept(editable, tmp_path):
+    assert editable() == (["none", "own"], [], True)
+    before = (tmp_path / "out/results/toy_bert_own_0.json").read_bytes()
+    edit(tmp_path / "own.py", "return text", "return text.upper()")
+    assert editable() == (["own"], [], True)
+    (kept,) = (tmp_path / "out/earlier").iterdir()
+    assert (kept / "result.json").read_bytes() == before
+    assert textspar.load(kept / "work/model").labels
+    edit(tmp_path / "base.py", "return text", "return text.upper()")
+    assert editable() == (["none", "own"], [], True)
+    edit(tmp_path / "s.toml", "epochs = 1", "epochs = 2")
+    assert editable() == (["none", "own"], [], True)
+    edit(tmp_path / "reviews.csv", " the ", " a ")
+    assert editable() == (["none", "own"], [], True)
+    assert editable() == ([], [], True)
+
+
+def test_replay_follows_a_baseline_that_failed_or_was_deleted(editable, tmp_path):
+    edit(tmp_path / "base.py", "return text", "return 1 / 0")
+    assert editable() == (["none", "own"], ["toy_bert_none_0"], False)
+    (tmp_path / "base.py").write_text(OWN)
+    assert editable() == (["none", "own"], [], True)
+    shutil.rmtree(tmp_path / "out/work")
+    assert editable() == ([], [], True)
+    (tmp_path / "out/results/toy_bert_own_0.json").unlink()
+    assert editable() == (["none", "own"], [], True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("epochs", "epoch", "Did you mean 'epochs'"),
+        ("[models]", "[models", "Cannot read"),
+        ("when=test", "when=never", "never"),
+    ],
+)
+def test_a_bad_study_names_the_cause(old, new, message, tmp_path):
+    (tmp_path / "s.toml").write_text(STUDY.format(model="cnn").replace(old, new).replace('own = "own.py:Broken"', ""))
+    with pytest.raises(textspar.TextsparError, match=message):
+        textspar.study(tmp_path / "s.toml", dry_run=True)
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "studies").glob("**/*.toml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_the_shipped_studies_are_well_formed(file):
+    read = plan.read(file, None)
+    places = {(cell.data, cell.model, cell.defense) for cell in read.cells}
+    assert all((data, model, "none") in places for data, model, _ in places)
+    assert all((entry["data"], entry["model"], entry["defense"]) in places for entry in read.published)
+
+
+def test_tables_escape_their_cells():
+    table = Table("t", "T", ["a"], [["50% of x_1 | \\y"]])
+    assert r"50\% of x\_1 | \textbackslash{}y" in views.latex(table)
+    assert r"x\_1 \| \\y" in views.markdown(table)
+
+
+def test_the_results_page_shows_the_committed_results():
+    script = runpy.run_path(str(ROOT / "studies/results_page.py"))
+    page = script["PAGE"].read_text(encoding="utf-8")
+    emptied = "".join(line for line in page.splitlines(keepends=True) if "▲ |" not in line)
+    assert emptied != page
+    assert script["filled"](emptied) == page
+
+
+def test_a_study_keeps_its_audits_warnings_and_errors(reviews, tmp_path, monkeypatch):
+    from textspar.models.adapters.neural import NeuralClassifier
+
+    (tmp_path / "s.toml").write_text(
+        f'attacks = ["deepwordbug", "pwws"]\n[training]\nvectors = "learned"\nepochs = 4\n[auditing]\nn = 20\n'
+        f'queries = 8\n[data.toy]\ntrain = "{reviews}"\ntest = "{reviews}"\n[models]\ncnn = "cnn"\n'
+        '[defenses]\nnone = "none"\n'
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(NeuralClassifier, "guide", lambda *_: 1 / 0)
+        result = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", progress=False)
+    assert "ZeroDivisionError" in result["failed"]["toy_cnn_none_0"]
+    result = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", progress=False)
+    assert not result["failed"]
+    for where in (" ".join(result["warnings"]), (tmp_path / "out/results.md").read_text()):
+        assert "pwws: The query budget ran out" in where
+        assert "training-overlap" in where
+
+
+@pytest.mark.parametrize("name", ["default-defense", "mi4d-comparison", "wladl-comparison"])
+def test_the_worst_case_exceeds_no_attack_of_its_row(name):
+    results = [json.loads(path.read_text()) for path in (ROOT / "studies/results" / name / "results").iterdir()]
+    several = [cell["attacks"] for cells in grouped(results).values() for cell in cells if len(cell["attacks"]) > 1]
+    assert several
+    for attacks in several:
+        assert attacks["worst case"]["accuracy_under_attack"] == min(
+            e["accuracy_under_attack"] for e in attacks.values()
+        )
