@@ -5,6 +5,7 @@ usage: python scripts/record_results.py > before.txt; change the code; run it ag
 A change that is not meant to alter behaviour must leave every line as it was.
 """
 
+import contextlib
 import hashlib
 import json
 import sys
@@ -32,9 +33,7 @@ def record(folder):
     for name, attack in {**quick_attacks(tiny), "typos": "typos"}.items():
         for kind, model in (("function", toy.model), ("bert", folder / "trained")):
             results = textspar.audit(model, ROWS, attack, n=8, progress=False).results
-            show(
-                f"{name} on {kind}", json.dumps([vars(result) for result in results]).replace(str(folder), "").encode()
-            )
+            show(f"{name} on {kind}", json.dumps([vars(result) for result in results]).encode())
     for name, defense in QUICK_DEFENSES.items():
         for kind, more in (("bert", {}), ("cnn", {"vectors": "learned"}))[: 1 if name == "mi4d" else 2]:
             out = folder / f"{kind}-{name}"
@@ -46,5 +45,5 @@ def record(folder):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as scratch:
-        record(Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        record(Path("tiny"))  # a helper model's path is part of an attack's name, and so of its seed
