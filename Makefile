@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MODEL := distilbert/distilbert-base-uncased-finetuned-sst-2-english
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs figures bench
 
 demo: .venv/ready
 	$(BIN)/textspar audit $(MODEL) examples/reviews.csv --out runs/demo
@@ -14,6 +14,12 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/ready
+	$(BIN)/mkdocs build --strict
+
+figures: .venv/ready
+	$(BIN)/python scripts/fill_docs.py
 
 # DATA holds sst2/, imdb/ and agnews/, as docs/performance.md describes. CASES picks some of the cases.
 bench: DATA ?= $(TEXTSPAR_TEST_DATA)

@@ -1,5 +1,4 @@
 import json
-import runpy
 import shutil
 from statistics import fmean
 
@@ -148,14 +147,6 @@ def test_tables_escape_their_cells():
     table = Table("t", "T", ["a"], [["50% of x_1 | \\y"]])
     assert r"50\% of x\_1 | \textbackslash{}y" in views.latex(table)
     assert r"x\_1 \| \\y" in views.markdown(table)
-
-
-def test_the_results_page_shows_the_committed_results():
-    script = runpy.run_path(str(ROOT / "studies/results_page.py"))
-    page = script["PAGE"].read_text(encoding="utf-8")
-    emptied = "".join(line for line in page.splitlines(keepends=True) if "▲ |" not in line)
-    assert emptied != page
-    assert script["filled"](emptied) == page
 
 
 def test_a_study_keeps_its_audits_warnings_and_errors(reviews, tmp_path, monkeypatch):

@@ -1,28 +1,34 @@
-"""Fills the tables of docs/results.md from studies/results/, and rewrites each study's own tables.
-
-usage: python studies/results_page.py
-
-In the page, a table stands between `<!-- KIND key=value,value ... -->` and `<!-- end -->`.
-"""
+"""Tables and figures from the studies of studies/cpu/, whose results are in studies/results/."""
 
 import re
-from pathlib import Path
+from functools import cache
+from statistics import fmean
 
+from manual.results import ROOT, markdown
 from textspar.jobs.studies import comparison, folder, plan, tables, views
 
-HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs/results.md"
+HERE = ROOT / "studies"
 MARKS = {"better": " ▲", "worse": " ▼"}
 
 
+@cache
 def load(name):
     """A study's plan, its results, and the cells without one. A result of other settings does not count."""
     study = plan.read(HERE / "cpu" / f"{name}.toml", None)
     return study, *folder.results(study, HERE / "results" / name)
 
 
-def markdown(header, rows):
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+def means(name):
+    """Under DATA.MODEL.DEFENSE, the mean over seeds of `clean`, `suite` and the accuracy under each attack."""
+    found = {}
+    for place, cells in comparison.grouped(load(name)[1]).items():
+        attacks = {attack: attack for attack in cells[0]["attacks"]} | {"suite": named(cells, "suite")}
+        found[".".join(place)] = {"clean": fmean(each["accuracy"] for each in cells)} | {
+            attack: fmean(each["attacks"][key]["accuracy_under_attack"] for each in cells)
+            for attack, key in attacks.items()
+            if all(key in each["attacks"] for each in cells)
+        }
+    return found
 
 
 def figures(study, attacks, data=None, models=None):
@@ -96,18 +102,15 @@ def coverage(study):
     return markdown(["Study", "Cells run", "Left out"], rows)
 
 
-def filled(page):
-    def table(match):
-        kind, *options = match[1].split()
-        given = {key: value.split(",") for key, _, value in (option.partition("=") for option in options)}
-        make = {each.__name__: each for each in (figures, readings, oracles, coverage)}[kind]
-        return f"<!-- {match[1]} -->\n{make(**given)}\n<!-- end -->"
-
-    return re.sub(r"<!-- (?!end)(.+?) -->\n.*?<!-- end -->", table, page, flags=re.S)
+def with_lists(make):
+    """Its marker's words are key=value,value."""
+    return lambda *words: make(**{key: value.split(",") for key, _, value in (word.partition("=") for word in words)})
 
 
-if __name__ == "__main__":
+TABLES = {make.__name__: with_lists(make) for make in (figures, readings, oracles, coverage)}
+
+
+def rewrite_own_tables():
     for out in (HERE / "results").iterdir():
         study, results, missing = load(out.name)
         views.write(study, out, results, missing)
-    PAGE.write_text(filled(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
