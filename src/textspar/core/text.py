@@ -1,11 +1,13 @@
 """A text under attack: its immutable original plus a map from word position to replacement."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import regex
+
+from textspar.core.errors import TextsparError
 
 Input = str | tuple[str, ...]
 """What a model reads: one text, or a pair."""
@@ -34,6 +36,12 @@ def match_case(word: str, like: str) -> str:
 
 def fields_of(value: Input) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else value
+
+
+def as_inputs(texts: Sequence[Input]) -> list[Input]:
+    if isinstance(texts, str):
+        raise TextsparError("Pass a list of texts, not one string.")
+    return [text if isinstance(text, str) else tuple(text) for text in texts]
 
 
 class Text:

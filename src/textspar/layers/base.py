@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from textspar.core.scores import Answers
 from textspar.core.text import Input, fields_of
 
 
@@ -45,6 +46,26 @@ class VotingLayer(Layer):
     def combine(self, scores: np.ndarray) -> np.ndarray:
         """From [texts, draws, classes] to the logarithm of each class's share of the votes."""
         return np.log((scores.argmax(2)[..., None] == np.arange(scores.shape[2])).mean(1).clip(1e-12))
+
+
+@dataclass
+class FlagLayer(Layer):
+    """Marks a text as suspicious. It sees the text as it came, and changes neither it nor the model's answer."""
+
+    def flags(self, text: str) -> bool:
+        raise NotImplementedError
+
+
+@dataclass
+class PassageLayer(Layer):
+    """Has the model score parts of a text, after every text layer."""
+
+    def passages(self, value: Input) -> list[Input]:
+        raise NotImplementedError
+
+    def merge(self, values: Sequence[Input], answers: Answers) -> Answers:
+        """One answer for each text, from those to all their passages in order."""
+        raise NotImplementedError
 
 
 def rewritten(value: Input, layers: Sequence[Layer], rng: Random) -> Input:

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textspar.core.errors import TextsparError
-from textspar.core.text import Input
+from textspar.core.scores import Answers as Answers
+from textspar.core.scores import by_largest
+from textspar.core.scores import leading as leading
+from textspar.core.scores import softmax as softmax
+from textspar.core.text import Input, as_inputs
 
 Seeds = Sequence[int] | None
 
@@ -29,32 +32,13 @@ class Gradient(NamedTuple):
     gains: list[np.ndarray]  # for each span, the first-order gain of each replacement
 
 
-class Answers(NamedTuple):
-    """What a model says about some texts."""
-
-    scores: np.ndarray  # a row of logits or log-probabilities for each, never rescaled
-    classes: np.ndarray  # its own decision for each, which need not be the largest score
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    powers = np.exp(scores - scores.max(-1, keepdims=True))
-    return powers / powers.sum(-1, keepdims=True)
-
-
-def leading(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The scores, with each row's given class raised to just above the others if it is not the largest."""
-    rows, raised = np.flatnonzero(scores.argmax(1) != classes), scores.copy()
-    top = scores[rows].max(1)
-    raised[rows, classes[rows]] = top + 1e-6 * np.abs(top).clip(1)
-    return raised
-
-
 class Classifier:
     """A text classifier. `textspar.load` makes one from any supported kind of model."""
 
     labels: list[str]
     random: bool | None = False  # whether it draws at prediction time; None where only asking twice can tell
     votes = False  # its decision already combines many draws
+    flags = False  # it has a layer that marks suspicious texts
     has_gradient = False
     costly = False  # a pass takes far longer than the scheduling around it
 
@@ -71,11 +55,17 @@ class Classifier:
         """The model's own decision for each text."""
         return [self.labels[index] for index in self.serve(texts, seed).classes]
 
+    def read(self, texts: Sequence[Input]) -> list[Input]:
+        """The texts as the model will see them, after the inference layers that rewrite without chance."""
+        return as_inputs(texts)
+
+    def flagged(self, texts: Sequence[Input]) -> list[bool]:
+        """For each text, whether a `flag` layer finds it suspicious."""
+        return [False] * len(as_inputs(texts))
+
     def serve(self, texts: Sequence[Input], seed: int | None = None) -> Answers:
         """`answers` for any number of texts. Without a seed, random layers draw what nobody can foresee."""
-        if isinstance(texts, str):
-            raise TextsparError("Pass a list of texts, not one string.")
-        inputs = [text if isinstance(text, str) else tuple(text) for text in texts]
+        inputs = as_inputs(texts)
         rng, parts = SystemRandom() if seed is None else Random(seed), []
         for start in range(0, len(inputs), 1024):
             part = inputs[start : start + 1024]
@@ -90,8 +80,7 @@ class Classifier:
 
     def answers(self, inputs: Sequence[Input], seeds: Seeds = None) -> Answers:
         """The scores, and the class that the model's own library gives: by default, that of the largest."""
-        scores = self.scores(inputs, seeds)
-        return Answers(scores, scores.argmax(1))
+        return by_largest(self.scores(inputs, seeds))
 
     def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         """Scores good enough to steer a search: fast arithmetic, and one draw where the model votes."""

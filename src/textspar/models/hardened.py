@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from random import Random
 from typing import Any
 
 import numpy as np
 
+from textspar.core.scores import Answers, by_largest, leading
 from textspar.core.seeding import digest
-from textspar.core.text import Input, fields_of
-from textspar.layers.base import Layer, TokenLayer, VotingLayer, rewritten
-from textspar.models.classifier import Answers, Classifier, Gradient, GradientQuery, Seeds, leading
+from textspar.core.text import Input, as_inputs, fields_of
+from textspar.layers.base import Layer
+from textspar.layers.pipeline import Pipeline
+from textspar.models.classifier import Classifier, Gradient, GradientQuery, Seeds
 
 
 def _declared(layer: Layer) -> dict[str, object]:
@@ -22,75 +25,60 @@ def training_key(value: Input) -> str:
     return digest(["".join(filter(str.isalnum, text.casefold())) or text for text in fields_of(value)])[:12]
 
 
-def _by_largest(scores: np.ndarray) -> Answers:
-    return Answers(scores, scores.argmax(1))
-
-
 class Hardened(Classifier):
     def __init__(self, inner: Any, layers: Sequence[Layer], training_keys: frozenset[str] = frozenset()) -> None:
         super().__init__(inner.labels, inner.name)
         self.inner, self.layers, self.training_keys = inner, list(layers), training_keys
         self.usage, self.notes, self.has_gradient = inner.usage, inner.notes, inner.has_gradient
         self.costly = inner.costly
-        self.voter = next((layer for layer in layers if isinstance(layer, VotingLayer)), None)
-        self.token_layers = [layer for layer in layers if isinstance(layer, TokenLayer)]
-        self.random, self.votes = any(layer.random for layer in layers) or inner.random, self.voter is not None
-        self._rng = Random(0)  # for calls without seeds; `predict` brings its own
+        self.pipeline = Pipeline(layers)
+        self.voter, self.flags = self.pipeline.voter, bool(self.pipeline.flag_layers)
+        self.random, self.votes = self.pipeline.random or inner.random, self.voter is not None
 
-    def draw(self, inputs: Sequence[Input], seeds: Seeds, exact: bool) -> np.ndarray:
-        """The inner model's scores for one copy of each text, the largest being its decision."""
-        return leading(*self._once(inputs, seeds, exact))
-
-    def _once(self, inputs: Sequence[Input], seeds: Seeds, exact: bool) -> Answers:
-        seeded = seeds is not None and any(layer.random for layer in self.layers)
-        rngs = [Random(seed) for seed in seeds or ()] if seeded else [self._rng] * len(inputs)
-        texts = [rewritten(value, self.layers, rng) for value, rng in zip(inputs, rngs, strict=True)]
-        if not self.token_layers:
-            answers = self.inner.answers(texts) if exact else _by_largest(self.inner.guide(texts))
+    def _inner_answers(self, texts: list[Input], rngs: list[Random], exact: bool = True) -> Answers:
+        if not self.pipeline.token_layers:
+            answers = self.inner.answers(texts) if exact else by_largest(self.inner.guide(texts))
             self.labels = self.labels or self.inner.labels
             return answers
         tokens = self.inner.tokens
 
         def encode(part: slice) -> list[Any]:
-            rows = tokens.exact(texts[part]) if exact else tokens.quick(texts[part])
-            for layer in self.token_layers:
-                rows = [layer.retoken(row, tokens, rng) for row, rng in zip(rows, rngs[part], strict=True)]
-            return rows
+            return self.pipeline.retoken(
+                tokens.exact(texts[part]) if exact else tokens.quick(texts[part]), tokens, rngs[part]
+            )
 
-        return _by_largest(
+        return by_largest(
             self.inner.scores_of(encode(slice(None))) if exact else self.inner.guide_of(len(texts), encode)
         )
+
+    def draw(self, inputs: Sequence[Input], seeds: Seeds, exact: bool) -> np.ndarray:
+        """The scores of one copy of each text, the largest being the decision."""
+        return leading(*self.pipeline.once(partial(self._inner_answers, exact=exact), inputs, seeds))
 
     def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         return self.answers(inputs, seeds).scores
 
     def answers(self, inputs: Sequence[Input], seeds: Seeds = None) -> Answers:
-        if self.voter is None:
-            return self._once(inputs, seeds, exact=True)
-        draws, parts = self.voter.draws, []
-        seeds = seeds or [self._rng.getrandbits(48) for _ in inputs]
-        for at in range(0, len(inputs), 16):
-            copies = [value for value in inputs[at : at + 16] for _ in range(draws)]
-            scores = self.draw(
-                copies, [seed + draw for seed in seeds[at : at + 16] for draw in range(draws)], exact=True
-            )
-            parts.append(self.voter.combine(scores.reshape(-1, draws, scores.shape[1])))
-        return _by_largest(np.concatenate(parts))
+        return self.pipeline.answers(self._inner_answers, inputs, seeds)
 
     def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         return self.draw(inputs, seeds, exact=False)
+
+    def read(self, texts: Sequence[Input]) -> list[Input]:
+        return list(map(self.pipeline.read, as_inputs(texts)))
+
+    def flagged(self, texts: Sequence[Input]) -> list[bool]:
+        return list(map(self.pipeline.flagged, as_inputs(texts)))
 
     def gradients(self, queries: Sequence[GradientQuery]) -> list[Gradient]:
         """The inner model's: a hint for searches, which verify every edit through the layers."""
         return self.inner.gradients(queries)
 
     def as_read(self, word: str) -> str:
-        for layer in self.layers:
-            word = word if layer.random else layer.rewrite(word, self._rng)
-        return word
+        return str(self.pipeline.read(word))
 
     def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
-        return self.inner.read_span(value, field)
+        return None if self.pipeline.splitter else self.inner.read_span(value, field)
 
     def bare(self) -> Classifier | None:
         return self.inner if self.layers else None

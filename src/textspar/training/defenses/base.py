@@ -51,6 +51,7 @@ class Training:
     counts: Counter[str] = field(default_factory=Counter)  # kept through a resume
     warnings: list[Notice] = field(default_factory=list)
     seen: list[Input] = field(default_factory=list)  # texts from elsewhere that it learns from
+    keep: list[str] = field(default_factory=list)  # words that no layer may rewrite
     progress: bool = False
 
     def remember(self, key: str, compute: Callable[[], Any]) -> Any:
