@@ -41,6 +41,7 @@ class Classifier:
     flags = False  # it has a layer that marks suspicious texts
     has_gradient = False
     costly = False  # a pass takes far longer than the scheduling around it
+    paid = False  # its calls may cost money, and `usage["calls"]` counts each text that was sent
 
     def __init__(self, labels: Sequence[str], name: str) -> None:
         self.labels, self.name = list(labels), name

@@ -1,0 +1,84 @@
+"""Opens a network: a Hugging Face name or folder, a folder that `harden` wrote, a pipeline, or a model and tokenizer.
+
+PyTorch is imported only once one is opened.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from textspar.core.specs import require
+from textspar.models.classifier import Classifier
+from textspar.settings.model import ModelOptions
+
+
+def is_pipeline(model: object) -> bool:
+    return type(model).__module__.startswith("transformers.pipelines")
+
+
+def is_pair(model: object) -> bool:
+    return isinstance(model, tuple) and len(model) == 2 and hasattr(model[0], "config")
+
+
+def open_name(name: str, options: ModelOptions) -> Classifier:
+    require(
+        name not in ("cnn", "bilstm") or Path(name).is_dir(),
+        f"'{name}' is an architecture. Train one first: textspar harden {name} DATA --out DIR",
+    )
+    require(not Path(name).is_file(), f"{name} is a file, not a model. The model comes first, then the data.")
+    require(Path(name).is_dir() or not name.startswith((".", "/", "~")), f"There is no model folder {name}.")
+    from textspar.models import folder
+
+    network, description = folder.open_network(name, options.get("max_length"), options.get("trust_remote_code", False))
+    return folder.with_layers(_neural(network, name, options), name, description)
+
+
+def open_pipeline(pipeline: Any, options: ModelOptions) -> Classifier:
+    """Only the pipeline's model and tokenizer are run, so a setting that changes its answer is kept or refused."""
+    from transformers import TextClassificationPipeline
+
+    require(
+        isinstance(pipeline, TextClassificationPipeline),
+        f"A {pipeline.task or type(pipeline).__name__} pipeline is not supported: its answer is not that of its "
+        "model's own classes. Wrap it in a function that returns a row of class probabilities for each text.",
+    )
+    config = pipeline.model.config
+    applied = pipeline._postprocess_params.get("function_to_apply") or getattr(config, "function_to_apply", None)
+    applied = str(getattr(applied, "value", applied)).lower() if applied else ""
+    require(
+        applied != "sigmoid" or config.num_labels == 1,
+        "The pipeline applies a sigmoid to each label, so it is multi-label and gives no single class to attack. "
+        "To audit one label, wrap it in a function that returns that label's score for each text.",
+    )
+    require(
+        applied != "none" or config.num_labels > 1,
+        "The pipeline returns one raw number, as a regression model does: it has no classes for an attack to change.",
+    )
+    cutting = pipeline._preprocess_params
+    window = options.get("max_length") or (cutting.get("max_length") if cutting.get("truncation", True) else None)
+    return open_pair((pipeline.model, pipeline.tokenizer), options | {"max_length": window})
+
+
+def open_pair(pair: tuple[Any, Any], options: ModelOptions) -> Classifier:
+    from textspar.models import folder
+    from textspar.models.networks.network import Transformer
+
+    model, tokenizer = pair
+    kind, origin = type(model).__name__, model.name_or_path
+    require(
+        kind.endswith("ForSequenceClassification"), f"A {kind} does not classify texts: expected a sequence classifier."
+    )
+    loaded = _neural(Transformer(model, tokenizer, options.get("max_length")), origin or kind, options, move=False)
+    description = folder.describe(origin) if origin else {}
+    if not description.get("layers"):
+        return loaded
+    loaded.notes.append(f"The model runs behind the inference layers of {origin}, which plain transformers leaves out.")
+    return folder.with_layers(loaded, origin, description)
+
+
+def _neural(network: Any, name: str, options: ModelOptions, move: bool = True) -> Any:
+    from textspar.models.adapters.neural import NeuralClassifier
+    from textspar.models.hub import pick_device
+
+    if move or options.get("device"):
+        network.to(pick_device(options.get("device")))
+    return NeuralClassifier(network, name, options.get("precision") != "exact")
