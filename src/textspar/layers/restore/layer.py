@@ -1,0 +1,116 @@
+"""The stored layer: the user's own words, and the version of the general tables that it reads with."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from random import Random
+from typing import Self
+
+from textspar.specs import require
+from textspar.text import word_pattern
+from textspar.defenses.layers import Layer
+from textspar.layers.restore import tables
+from textspar.layers.restore.channel import FAMILIES, KINDS, Channel
+from textspar.layers.restore.chunks import WORD, Chunks
+from textspar.layers.restore.lexicon import Lexicon
+from textspar.layers.restore.reader import Passage
+from textspar.layers.restore.suspicion import shape, suspicion
+from textspar.layers.restore.words import Words, key
+
+CAUTION = 5.0
+SLIPS = 8.0
+_MOST_PAIRS = 50_000
+
+
+@dataclass
+class Restorer(Layer):
+    kind = "restore"
+    version: int = 1  # of the general tables
+    caution: float = CAUTION  # the evidence that a change needs, as the logarithm of a ratio of probabilities
+    slips: float = SLIPS  # the further evidence needed where honest people may have typed in haste
+    without: list[str] = field(default_factory=list)  # kinds of reading, and families of Ad-Word
+    counts: dict[str, int] = field(default_factory=dict)  # of the words of the user's texts
+    pairs: dict[str, int] = field(default_factory=dict)
+    shapes: dict[str, int] = field(default_factory=dict)
+    known: str = ""  # the model's other words, separated by spaces
+    keep: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        require(
+            tables.path_of(self.version).is_file(),
+            f"This restore layer reads with version {self.version} of the word tables, which a newer textspar has.",
+        )
+        for name in self.without:
+            require(
+                name in KINDS or name in FAMILIES,
+                f"restore:without takes one of {', '.join([*KINDS, *FAMILIES])}, not '{name}'.",
+            )
+
+    @classmethod
+    def fit(
+        cls,
+        texts: Iterable[str] = (),
+        vocabulary: Iterable[str] = (),
+        keep: Iterable[str] = (),
+        without: Iterable[str] = (),
+        caution: float = CAUTION,
+    ) -> Self:
+        """From honest texts, the whole words that the model knows, and words never to rewrite."""
+        counts, pairs, shapes = Counter[str](), Counter[tuple[str, str]](), Counter[str]()
+        known = {key(word) for word in vocabulary if len(word) > 1 and len(word.split()) == 1}
+        for text in texts:
+            written = WORD.findall(text)
+            counts.update(words := [key(word) for word in written])
+            pairs.update(pairwise(words))
+            shapes.update(shape(chunk[:60]) for chunk in text.split())
+            known.update(word for word in written if not (word[1:].islower() or word.isupper()))  # iPhone
+            known.update(map(key, word_pattern(text).findall(text)))  # e-mail
+        cores = (list(WORD.finditer(word)) for phrase in keep for word in phrase.split())
+        return cls(
+            tables.NEWEST,
+            caution,
+            SLIPS,
+            sorted(set(without)),
+            dict(counts),
+            {" ".join(pair): count for pair, count in pairs.most_common(_MOST_PAIRS) if count > 1},
+            dict(shapes),
+            " ".join(sorted(known - counts.keys())),
+            sorted({key(parts[0].string[parts[0].start() : parts[-1].end()]) for parts in cores if parts}),
+        )
+
+    @cached_property
+    def _words(self) -> Words:
+        general = tables.load(self.version)
+        known = {*self.known.split(), *self.counts, *self.keep}
+        return Words(Lexicon(general, self.counts, self.pairs, known), Channel(general, frozenset(self.without)))
+
+    @cached_property
+    def _trusting(self) -> Chunks:
+        return Chunks(self._words, set(self.keep), doubting=False)
+
+    @cached_property
+    def _doubting(self) -> Chunks:
+        return Chunks(self._words, set(self.keep), doubting=True)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy or a pickle leaves the caches behind."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def rewrite(self, text: str, rng: Random) -> str:
+        passage = Passage(text, self._trusting)
+        parts, at = [], 0
+        for reading in passage.chosen(self.caution, self.slips):
+            parts += [passage.written(at, reading.start), reading.text]
+            at = reading.end
+        return "".join(parts) + passage.written(at, len(passage.pieces)) if parts else text
+
+    def changes(self, text: str) -> list[tuple[str, str]]:
+        """What `rewrite` replaces, and by what, in the order of the text."""
+        passage = Passage(text, self._trusting)
+        return [(passage.written(each.start, each.end), each.text) for each in passage.chosen(self.caution, self.slips)]
+
+    def suspicion(self, text: str) -> float:
+        """The evidence that a text is disguised: 0 or more. Set a threshold on texts that the layer was not fitted on."""
+        return suspicion(Passage(text, self._doubting), self.shapes)
