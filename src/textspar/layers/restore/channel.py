@@ -37,7 +37,7 @@ SOUNDS = ("aeiouy", "ckq", "csz", "gj", "fv", "dt", "mn")
 _KEYBOARD = ("1234567890-", "qwertyuiop[", "asdfghjkl;", "zxcvbnm,./")
 _MARK = regex.compile(r"\p{M}")
 _INVISIBLE = regex.compile(r"[\p{DI}\p{Cf}\p{Cc}]")
-_USUAL_ACCENT = regex.compile(r"[ªºµÀ-žƠơƯưȘ-țƏəẠ-ỹ]")
+_USUAL_ACCENT = regex.compile(r"[ªºµ¹²³À-žƠơƯưȘ-țƏəẠ-ỹ]")
 
 
 def eighths(costs: np.ndarray) -> np.ndarray:

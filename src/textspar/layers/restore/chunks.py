@@ -22,9 +22,10 @@ _LINK = (
     r"|(?:[a-z\d-]{1,64}\.){1,6}(?:com|org|net|edu|gov|info|biz|io|co|uk|ly|tv|html?|php|pdf|jpg|png|txt|exe)\b(?:/\S*)?"
 )
 _PIECE = regex.compile(
-    rf"(?P<fixed>(?ai:{_LINK})|&#?\w{{2,8}};|</?br/?>?|</?[a-z]{{1,6}}>|\\n|^['’](?:s|d|ll|re|ve|m)\b)"
-    rf"|(?P<word>{WORD.pattern})|(?P<pause>\.{{2,}}|-{{2,}}|[:;]-?[()]|{_FLAG}+|[{_UNSPACED}…—，。]+)|\X",
-    regex.V1,
+    rf"(?P<fixed>(?ai:{_LINK})|&#?\w{{2,8}};|</?br/?>?|</?[a-z]{{1,6}}>|\\n|.\ufe0f?\u20e3|^(?:['’](?:s|d|ll|re|ve|m)|n't)\b)"
+    rf"|(?P<word>{WORD.pattern})|(?P<pause>\.{{2,}}|-{{2,}}|[:;]-?[()]|{_FLAG}+|[{_UNSPACED}…—，。]+)"
+    rf"|.(?:\p{{M}}|\p{{Emoji_Modifier}}|{_HIDDEN})*+",
+    regex.V1 | regex.S,
 )
 _CLITIC = re.compile(r"['’](?:s|d|ll|re|ve|m)$", re.I)
 _FLAGS = regex.compile(f"{_FLAG}+")
@@ -33,7 +34,8 @@ _PICTURE = regex.compile(r"[\p{Extended_Pictographic}\p{P}°]")
 _TICK = re.compile(r"[`´‘]|\\'")
 _STRAY = regex.compile(rf"{_HIDDEN}+", regex.V1)
 _JOINERS = {"-": 3.0, "/": 4.0, ".": 5.0, ",": 5.0, "&": 5.0, "'": 5.0, "’": 5.0, "_": 6.0, ":": 6.0}
-_OPENERS, _CLOSERS = "\"'“‘«([¿¡*_#@$£€-.", "\"'”’»)].,!?:;*_%-"
+_OPENERS, _CLOSERS = "\"'“‘«([¿¡*_#£€-.", "\"'”’»)].,!?:;*_%-"
+_AT_AN_EDGE = {"$": 9.0, "@": 7.0}
 _SPELLING = "$@!|+€£¥§¡*("  # may stand for a letter even at the edge of a known word
 _WORTH_KEEPING = -6.0  # context cannot save a reading with less evidence
 
@@ -56,6 +58,7 @@ class Reading(NamedTuple):
 class Chunk(NamedTuple):
     pieces: tuple[Piece, ...]
     readings: tuple[Reading, ...] = ()
+    plain: bool = True  # one known word, or nothing to search for
     english: bool = False
     foreign: bool = False  # letters only, and neither English nor like it
     twins: bool = False  # wholly in another script, yet it looks like an English word
@@ -96,7 +99,7 @@ class Chunks:
                 pieces.append(Piece(text, "", _JOINERS.get(text, 8)))
             else:
                 usual = text in (_OPENERS if at < places[0] else _CLOSERS) or not text.isascii()
-                pieces.append(Piece(text, "", 2 if usual else 7))
+                pieces.append(Piece(text, "", _AT_AN_EDGE.get(text, 2 if usual else 7)))
         return pieces
 
     def _read(self, chunk: str, searching: bool) -> Chunk:
@@ -123,10 +126,10 @@ class Chunks:
         best = max((reading.evidence for reading in readings), default=-inf)
         general, tagged = self.lexicon.tables, pieces[0].text in "@#"
         english = not tagged and any(pieces[at].word in general.english for at in places)
-        foreign = not tagged and core.isalpha() and key(core) not in general.costs and best < 7
+        foreign = not tagged and core.isalpha() and len(core) > 3 and key(core) not in general.costs and best < 7
         foreign |= key(core) in general.foreign
         kept = tuple(reading for reading in readings if reading.evidence > _WORTH_KEEPING)
-        return Chunk(tuple(pieces), kept, english, foreign)
+        return Chunk(tuple(pieces), kept, len(pieces) < 3 and pieces[first].known, english, foreign)
 
     def _strays(self, pieces: list[Piece]) -> Iterator[Reading]:
         """Invisible characters beside ASCII signs, where they join nothing, and words spelt in the letters of flags."""
@@ -151,7 +154,9 @@ class Chunks:
             return
         if len(piece.word) == 1 and self.channel.look(piece.word).oddness < ODD:  # à and ü are words
             return
-        guesses = self.words.guesses(piece.text, searching) + self.words.unmasked(piece.text)
+        guesses = self.words.unmasked(piece.text)
+        if len(piece.word) > 1:
+            guesses += self.words.guesses(piece.text, searching)
         if searching and sign != "#":
             guesses += self.words.parted(piece.text)
         for cost, text in guesses:
@@ -168,7 +173,7 @@ class Chunks:
         settled = all(pieces[at].known and len(pieces[at].word) > 2 for at in places)
         settled &= all(pieces[at].word or pieces[at].text in "-/,&" for at in range(first, last))
         left, right = first, last
-        while left > max(start, first - 3) and self._may_spell(pieces[left - 1]):
+        while left > max(start, first - 4) and self._may_spell(pieces[left - 1]):
             left -= 1
         while right < min(end, last + 6) and self._may_spell(pieces[right]):
             right += 1

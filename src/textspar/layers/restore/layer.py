@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from random import Random
@@ -19,8 +19,10 @@ from textspar.layers.restore.reader import Passage
 from textspar.layers.restore.suspicion import shape, suspicion
 from textspar.layers.restore.words import Words, key
 
-CAUTION = 5.0
-SLIPS = 8.0
+CAUTION = 4.5
+SLIPS = 18.0
+_FEWEST_HELD, _MOST_HELD = 2_000, 20_000  # words
+_MOST_CHANGED = 0.008
 _MOST_PAIRS = 50_000
 
 
@@ -56,10 +58,42 @@ class Restorer(Layer):
         keep: Iterable[str] = (),
         without: Iterable[str] = (),
         caution: float = CAUTION,
+        slips: float | None = None,
     ) -> Self:
-        """From honest texts, the whole words that the model knows, and words never to rewrite."""
+        """From the training texts, the whole words that the model knows, and words never to rewrite."""
+        texts = list(dict.fromkeys(texts))
+        cores = (list(WORD.finditer(word)) for phrase in keep for word in phrase.split())
+        blank = cls(
+            version=tables.NEWEST,
+            caution=caution,
+            without=sorted(set(without)),
+            known=" ".join(sorted({key(word) for word in vocabulary if len(word) > 1 and len(word.split()) == 1})),
+            keep=sorted({key(parts[0].string[parts[0].start() : parts[-1].end()]) for parts in cores if parts}),
+        )
+        if slips is None:
+            slips = blank._slips_for(texts)
+        return replace(blank._knowing(texts), slips=slips)
+
+    def _slips_for(self, texts: list[str]) -> float:
+        """The least allowance for haste that leaves nearly all words alone, in texts that are kept out of the fit."""
+        held, words = [], 0
+        for text in Random(0).sample(texts, len(texts) // 5):
+            if words < _MOST_HELD:
+                held.append(text)
+                words += min(len(text.split()), _MOST_HELD)
+        if words < _FEWEST_HELD:
+            return SLIPS
+        others = set(texts) - set(held)
+        chunks = self._knowing([text for text in texts if text in others])._trusting
+        passages = [Passage(" ".join(text.split()[:_MOST_HELD]), chunks) for text in held]
+        for slips in range(0, int(SLIPS), 2):
+            if sum(len(passage.chosen(self.caution, slips)) for passage in passages) <= _MOST_CHANGED * words:
+                return float(slips)
+        return SLIPS
+
+    def _knowing(self, texts: list[str]) -> Self:
         counts, pairs, shapes = Counter[str](), Counter[tuple[str, str]](), Counter[str]()
-        known = {key(word) for word in vocabulary if len(word) > 1 and len(word.split()) == 1}
+        known = set(self.known.split())
         for text in texts:
             written = WORD.findall(text)
             counts.update(words := [key(word) for word in written])
@@ -67,17 +101,12 @@ class Restorer(Layer):
             shapes.update(shape(chunk[:60]) for chunk in text.split())
             known.update(word for word in written if not (word[1:].islower() or word.isupper()))  # iPhone
             known.update(map(key, word_pattern(text).findall(text)))  # e-mail
-        cores = (list(WORD.finditer(word)) for phrase in keep for word in phrase.split())
-        return cls(
-            tables.NEWEST,
-            caution,
-            SLIPS,
-            sorted(set(without)),
-            dict(counts),
-            {" ".join(pair): count for pair, count in pairs.most_common(_MOST_PAIRS) if count > 1},
-            dict(shapes),
-            " ".join(sorted(known - counts.keys())),
-            sorted({key(parts[0].string[parts[0].start() : parts[-1].end()]) for parts in cores if parts}),
+        return replace(
+            self,
+            counts=dict(counts),
+            pairs={" ".join(pair): count for pair, count in pairs.most_common(_MOST_PAIRS) if count > 1},
+            shapes=dict(shapes),
+            known=" ".join(sorted(known - counts.keys())),
         )
 
     @cached_property

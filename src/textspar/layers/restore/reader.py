@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from textspar.layers.restore.channel import ODD
 from textspar.layers.restore.chunks import Chunk, Chunks, Piece, Reading
 from textspar.layers.restore.search import LONGEST
-from textspar.layers.restore.words import key, one_other_script
+from textspar.layers.restore.words import COMMON, key, one_other_script
 
 _SPACE = re.compile(r"([^\S\x1c-\x1f\x85]+)")
 _TYPED = re.compile(r"[a-z' .]+")
 _VOWELS = re.compile(r"(?<=.)[aeiou']|(.)(?=\1)")
-_SEARCHES = 3_000  # different chunks of one text; later ones are only looked up, which bounds the time
+_SEARCHED = 20_000  # characters of unknown words in one text; later ones are only looked up, which bounds the time
 _NEIGHBOURS = 4  # chunks on each side that tell the language
 _ABROAD = 10.0  # the further evidence needed among foreign words
 
@@ -21,15 +21,18 @@ class Passage:
 
     def __init__(self, text: str, chunks: Chunks) -> None:
         self.words, self.lexicon, self.channel = chunks.words, chunks.lexicon, chunks.channel
-        self.honest = chunks.honest
+        self.honest, self.doubting = chunks.honest, chunks.doubting
         self.pieces: list[Piece] = []
         self.chunks: list[tuple[int, Chunk]] = []  # each with the place of its first piece
+        self._searched = 0
         seen: dict[str, Chunk] = {}
         for at, part in enumerate(_SPACE.split(text)):
             if at % 2:
                 self.pieces.append(Piece(part))
             elif part:
-                chunk = seen.get(part) or seen.setdefault(part, chunks.read(part, len(seen) < _SEARCHES))
+                if (chunk := seen.get(part)) is None:
+                    chunk = seen[part] = chunks.read(part, self._searched < _SEARCHED)
+                    self._searched += 0 if chunk.plain else len(part)
                 self.chunks.append((len(self.pieces), chunk))
                 self.pieces += chunk.pieces
         self.readings = self._in_context([*self._within_chunks(), *self._joined(), *self._spelt_out()])
@@ -85,7 +88,7 @@ class Passage:
         written = "".join(part.text for part in parts)
         if not self.channel.reads("spacing" if singles else "splits") or any(part.firm for part in parts):
             return
-        if all(part.known and (len(part.word) > 1 or part.word in "ai") for part in parts):
+        if not self.doubting and all(map(self._stands_alone, parts)):
             return
         if self.words.is_code(written) or (singles and len(parts) == 2 and not self._single_beside(start, end)):
             return
@@ -97,6 +100,11 @@ class Passage:
         cost = self.lexicon.costs[joined] + (0.5 if singles else 2) * len(gaps) + 6 * (len(set(gaps)) - 1)
         cost += 2 * sum(one != other for one, other in zip(joined, key(written), strict=False))
         yield Reading(start, end, self.words.styled_as(joined, written), self.honest(span) - cost)
+
+    def _stands_alone(self, part: Piece) -> bool:
+        if len(part.word) == 1:
+            return part.word in "ai"
+        return part.word in self.lexicon.known or (part.known and part.cost < COMMON)
 
     def _single_beside(self, start: int, end: int) -> bool:
         near = self.pieces[max(start - 2, 0) : start] + self.pieces[end : end + 2]
@@ -116,7 +124,8 @@ class Passage:
                 written, honest = "".join(piece.text for piece in run), sum(piece.cost or 4 for piece in run)
                 lettered = 2 * sum(map(str.isalpha, written)) >= len(written) and not one_other_script(written)
                 if lettered and key(written) not in self.lexicon.costs:
-                    for cost, text in self.words.guesses(written, start < 4 * _SEARCHES):
+                    self._searched += len(written)
+                    for cost, text in self.words.guesses(written, self._searched < _SEARCHED):
                         yield Reading(start, end - 1, text, honest - cost - 2 * len(run))
             start = max(end - 1, start + 1)
 
@@ -147,12 +156,14 @@ class Passage:
         return all(self.channel.look(each).oddness < ODD and (each.isalpha() or each in " -'’") for each in key(written))
 
     def _everyday(self, reading: Reading) -> float:
-        """From 0 to 1, how like hasty honest typing a disguise is. Most so are goin, frm, sooo and a lost space."""
+        """From 0 to 1, how like hasty honest typing a disguise is. Most so are goin, frm and a lost space."""
         written, word = self.written(reading.start, reading.end).lower(), reading.text.lower()
         if not _TYPED.fullmatch(written) or written == word or reading.end - reading.start > 3:
             return 0
-        short = len(word) < 7 and len(written) < len(word) and _VOWELS.sub("", written) == _VOWELS.sub("", word)
-        return 1 if short or word == f"{written}g" or (word.count(" ") == 1 and len(word) < 13) else 0.25
+        if len(written) >= len(word):
+            return 0.125
+        shorthand = len(word) < 7 and _VOWELS.sub("", written) == _VOWELS.sub("", word)
+        return 1 if shorthand or word == f"{written}g" or (word.count(" ") == 1 and len(word) < 13) else 0.375
 
     def chosen(self, caution: float, slips: float) -> list[Reading]:
         """The readings, in order, with the most evidence in all beyond what each needs."""

@@ -39,6 +39,8 @@ def suspicion(passage: Passage, shapes: Mapping[str, int]) -> float:
             rarity = log(total / (shapes.get(shape(passage.written(at, end)[:60]), 0) + 0.5))
             odds += max(rarity - 6, 0)
         if at not in passage.foreign:
-            odds = max(odds, min(max(piece.cost for piece in chunk.pieces) / 2 - 10, 6))
+            odds += min(max(0, *(piece.cost - 12 for piece in chunk.pieces)), 10) / 4  # a strange word, read or not
+        if chunk.pieces[0].text in ("#", "@"):  # tags and handles are strange by nature
+            odds -= 6
         score += log1p(exp((min(odds, 20) - 6) / 2))
     return score

@@ -19,8 +19,8 @@ SURE = 20.0  # the evidence of a reading that needs no weighing
 _LONGEST_RUN = 120
 _NUMBER = re.compile(r"\d+(?:[a-z]|st|nd|rd|th|[ap]m|[kmgt]b|[ckm]m|hrs?|yrs?|mins?|ish|'s)?|\d+x\d+", re.I)
 _LEET_NUMBER = re.compile(r"[1-9][0134]+[dlnrt]")  # 600d, 54d
-_CODE = re.compile(r"\d{4}|^[A-Z]\d\d?[A-Z]\d")
-_STRETCH = re.compile(r"([^\W\d_])\1{2,}")
+_CODE = re.compile(r"(\d)(?!\1{3})\d{3}|^[A-Z]\d\d?[A-Z]\d")
+_STRETCH = re.compile(r"([^\W_])\1{2,}")
 _REPEAT = re.compile(r"(.)(?=\1)")
 _MASK = re.compile(r"(?<=.)[*#$%@&!]")
 # What people mask is mostly swearing: f*** is not "feel".
@@ -37,9 +37,14 @@ class Guess(NamedTuple):
     text: str
 
 
+def _composed(word: str) -> str:
+    """Composing takes quadratic time on a long heap of marks, and no word is that long."""
+    return unicodedata.normalize("NFC", word) if len(word) < 500 else word
+
+
 def key(word: str) -> str:
     """The form in which a word is looked up."""
-    return word.lower() if word.isascii() else unicodedata.normalize("NFC", word).lower().replace("’", "'")
+    return word.lower() if word.isascii() else _composed(word).lower().replace("’", "'")
 
 
 def one_other_script(word: str) -> bool:
@@ -66,12 +71,12 @@ class Words:
             return listed
         if one_other_script(word):
             return 12
-        looks = [self.channel.look(character) for character in unicodedata.normalize("NFC", word).replace("’", "'")]
+        looks = [self.channel.look(character) for character in _composed(word).replace("’", "'")]
         letters = "".join([look.plain if look.plain.isascii() else look.letter or "e" for look in looks]).lower()
         parts = [part for part in _DIGITS.split(letters) if part]
         oddness = sum(look.oddness for look in looks)
         cost = sum(min(inf if oddness else self.lexicon.listed(part), self.lexicon.spelt(part)) for part in parts)
-        cost += sum(3 + len(digits) for digits in _DIGITS.findall(letters))
+        cost += sum(5 + len(digits) for digits in _DIGITS.findall(letters))
         return min(listed, cost + oddness, self.lexicon.derived(lower))
 
     def is_code(self, word: str) -> bool:
@@ -97,7 +102,7 @@ class Words:
             return written.lower()
         kinds = self.channel.tables.looks
         characters = []
-        for character in unicodedata.normalize("NFC", written).replace("’", "'"):
+        for character in _composed(written).replace("’", "'"):
             plain = self.channel.look(character).plain
             sure = len(plain) != 1 or (plain.isdigit() and character in kinds)
             characters.append(plain.lower() if sure or character.isascii() else character)
@@ -119,6 +124,9 @@ class Words:
         if visible != whole:  # stretching is evidence for the word that was stretched, and for no other
             short, extra = _REPEAT.sub("", self.channel.letters(visible)), 3 * (len(whole) - len(visible) + 1)
             found = [(cost + extra * (_REPEAT.sub("", word) != short), word) for cost, word in found]
+        if self.channel.reads("lookalikes") and not written.isupper() and "I" in written:
+            word = written.replace("I", "l").lower()
+            found += [(self.lexicon.costs[word] + 1, word)] if word in self.lexicon.costs else []
         if searching and self.channel.reads("masks") and _MASK.search(visible):
             masked = re.compile(".".join(map(re.escape, _MASK.split(visible))))
             found += [(7 + len(_MASK.findall(visible)), word) for word in _OATHS if masked.fullmatch(word)]
@@ -129,7 +137,7 @@ class Words:
         plain = self.channel.plain(written)
         if plain == written or not plain.replace("’", "'").isascii():
             return []
-        oddness = [self.channel.look(character).oddness for character in unicodedata.normalize("NFC", written)]
+        oddness = [self.channel.look(character).oddness for character in _composed(written)]
         if max(oddness) < ODD:  # accents alone: a name keeps them
             return []
         return [Guess(self.honest(plain) + 1.5 * sum(map(bool, oddness)), plain)]
