@@ -75,7 +75,9 @@ def adword(folder, choosing):
             "restored": restored(layer, own),
             "left_out": restored(Restorer.fit(without=[family]), own),
         }
-    means = {key: round(np.mean([each[key] for each in result.values()]), 2) for key in ("no_layer", "restored", "left_out")}
+    means = {
+        key: round(np.mean([each[key] for each in result.values()]), 2) for key in ("no_layer", "restored", "left_out")
+    }
     return {**result, "mean": means}
 
 

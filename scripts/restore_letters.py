@@ -83,7 +83,10 @@ def build(folder):
     for character in map(chr, range(0x80, 0x20000)):
         if regex.match(r"[\p{Cs}\p{DI}\s]", character):
             continue
-        kind, plain = described(character) or ("lookalikes", confusable.get(character, confusable.get(bare(character), "")))
+        kind, plain = described(character) or (
+            "lookalikes",
+            confusable.get(character, confusable.get(bare(character), "")),
+        )
         votes = {family: dict(letters) for family, letters in seen.get(character, {}).items()}
         if twin := confusable.get(character, confusable.get(character.upper(), "")).lower():
             votes["confusables"] = dict.fromkeys("il" if twin in "il" else twin, 4)

@@ -19,14 +19,16 @@ WORDS = 48_000
 PLAIN = re.compile(r"[a-z]+(?:'(?:s|t|re|ve|ll|d|m))?")
 TOKEN = re.compile(r"[^\W_]+(?:['.&-][^\W_]+)*")
 # Checksums of slurs. The tables hold none as text and never suggest one, but know to leave one as it is written.
-SLURS = set("""
+SLURS = set(
+    """
 01bca197 033330db 0c0fdde0 0dd725e6 0eabe661 1c21b734 1c2bc09d 1c9fa193 1d370ccb 2ba49ff6 2f80df74 30410a6e 3103d0fb
 31b4780a 34fbed0b 361c64b4 3c920de9 49934cd7 4a69c985 4b6ebe39 5324a59b 5a81ff62 5af64758 5b6f9985 5c64ddbd 61448318
 64e9508e 6cbb5832 75f1cb2c 77a4fa52 77fab61d 78f0b5e7 803a2b3a 81505f77 8896405e 8aa6bbfd 8faface3 9103e5ce 9559c34b
 96e2bc3e 9f4c2454 9f9f33a1 a56a6906 a5c340d7 ac42f716 adb2032d b109b507 b117a426 b1c522b3 ba850aa4 c0097afa c0d9bd85
 c27e0e71 c3f87b26 c7255a65 d1af713c dbdaf7f5 e02f3e83 e1bcb11a e7edabb9 e90ef7e0 f12de61a fb9ff7b3 fbf3f6a5 fc3b5303
 fcd7a68f
-""".split())  # noqa: SIM905
+""".split()  # noqa: SIM905
+)
 CHAT = """
 afaik afk aight asap atm bae bday bff brb bro bruh btw coz cuz cya dm dms dunno fam fomo ftw fwiw fyi gg gimme gonna
 gotta gr8 gtfo hbu hmu icymi idc idgaf idk iirc ikr ily imho imo irl jk kinda kms kys l8r lemme lmao lmfao lmk lol m8
@@ -103,7 +105,9 @@ def pair_gains(index, chances, comments):
 
 
 def build(folder):
-    texts = (re.sub(r"\[[A-Z]+\]", "0", row["text"].replace("’", "'")) for row in rows(folder / "goemotions/train.csv.gz"))
+    texts = (
+        re.sub(r"\[[A-Z]+\]", "0", row["text"].replace("’", "'")) for row in rows(folder / "goemotions/train.csv.gz")
+    )
     comments = [" ".join(TOKEN.findall(text)) for text in texts]
     written = Counter(" ".join(comments).split())
     typed = Counter(" ".join(comments).lower().split())

@@ -12,8 +12,8 @@ import regex
 from textspar.layers.restore.tables import ALPHABET, Tables
 
 KINDS = (
-    "styled", "accents", "marks", "lookalikes", "invisible", "symbols", "masks", "spacing", "splits", "stretch", "sound",
-    "typos", "case",
+    "styled", "accents", "marks", "lookalikes", "invisible", "symbols", "masks", "spacing", "splits", "stretch",
+    "sound", "typos", "case",
 )  # fmt: skip
 # Ad-Word's families, and the kind of reading that each informs.
 FAMILIES = {
@@ -29,8 +29,8 @@ _SYMBOLS = {
     "¥": "y", "§": "s", "¡": "i",
 }  # fmt: skip
 _DRAWN = {
-    "|-|": "h", "|\\|": "n", "|\\/|": "m", "/\\/\\": "m", "\\/\\/": "w", "|_|": "u", "/-\\": "a", "/\\": "a", "\\/": "v",
-    "|<": "k", "|)": "d", "|3": "b", "|_": "l", "()": "o", "><": "x", "rn": "m", "vv": "w",
+    "|-|": "h", "|\\|": "n", "|\\/|": "m", "/\\/\\": "m", "\\/\\/": "w", "|_|": "u", "/-\\": "a", "/\\": "a",
+    "\\/": "v", "|<": "k", "|)": "d", "|3": "b", "|_": "l", "()": "o", "><": "x", "rn": "m", "vv": "w",
 }  # fmt: skip
 _MASKS = {"*": 1.0, "#": 3.0, "_": 3.0, "•": 3.0, "%": 4.0, "@": 4.0, "?": 4.5, "-": 5.0, ".": 5.5}
 SOUNDS = ("aeiouy", "ckq", "csz", "gj", "fv", "dt", "mn")
@@ -67,8 +67,8 @@ class Channel:
     def _fitted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         counts = {kind: np.zeros((128, 128)) for kind in "=-+#"}
         for family, edits in self.tables.edits.items():
-            for (kind, one, other), count in ((tuple(key), count) for key, count in edits.items()):
-                counts[kind][ord(one), ord(other)] += count * self.reads(family)
+            for edit, count in edits.items():
+                counts[edit[0]][ord(edit[1]), ord(edit[2])] += count * self.reads(family)
         letters, pairs = list(ALPHABET.encode()), counts["#"]
         each = pairs.sum(1, keepdims=True) + 500
         shares = (counts["="] / each, counts["-"] / (pairs + 500), counts["+"] / each)
@@ -85,8 +85,8 @@ class Channel:
             self.replaced[ord(letter), ALPHABET.index(letter)] = 0
         for sign in [*range(48, 58), *punctuation.encode()]:
             self.added[:, sign] = 5 if self.reads("spacing") and chr(sign) in punctuation else ANY_EDIT
-        for letter in ascii_lowercase.encode():
-            self.added[letter, letter] = 3 if self.reads("stretch") else ANY_EDIT
+        for code in ascii_lowercase.encode():
+            self.added[code, code] = 3 if self.reads("stretch") else ANY_EDIT
         if self.reads("typos"):
             keys = {key: (row, at + row / 2) for row, keys in enumerate(_KEYBOARD) for at, key in enumerate(keys)}
             for (one, (row, at)), (other, (other_row, other_at)) in permutations(keys.items(), 2):

@@ -21,8 +21,9 @@ _LINK = (
     r"(?:https?://|www\.)\S+|[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64})*\.[a-z]{2,}"
     r"|(?:[a-z\d-]{1,64}\.){1,6}(?:com|org|net|edu|gov|info|biz|io|co|uk|ly|tv|html?|php|pdf|jpg|png|txt|exe)\b(?:/\S*)?"
 )
+LOOSE_CLITIC = re.compile(r"(?<!\S)(?:['’](?:s|d|ll|re|ve|m)|n't)\b")  # as in tokenised text: it 's, ca n't
 _PIECE = regex.compile(
-    rf"(?P<fixed>(?ai:{_LINK})|&#?\w{{2,8}};|</?br/?>?|</?[a-z]{{1,6}}>|\\n|.\ufe0f?\u20e3|^(?:['’](?:s|d|ll|re|ve|m)|n't)\b)"
+    rf"(?P<fixed>(?ai:{_LINK})|&#?\w{{2,8}};|</?br/?>?|</?[a-z]{{1,6}}>|\\n|.\ufe0f?\u20e3|{LOOSE_CLITIC.pattern})"
     rf"|(?P<word>{WORD.pattern})|(?P<pause>\.{{2,}}|-{{2,}}|[:;]-?[()]|{_FLAG}+|[{_UNSPACED}…—，。]+)"
     rf"|.(?:\p{{M}}|\p{{Emoji_Modifier}}|{_HIDDEN})*+",
     regex.V1 | regex.S,
@@ -127,7 +128,7 @@ class Chunks:
         general, tagged = self.lexicon.tables, pieces[0].text in "@#"
         english = not tagged and any(pieces[at].word in general.english for at in places)
         foreign = not tagged and core.isalpha() and len(core) > 3 and key(core) not in general.costs and best < 7
-        foreign |= key(core) in general.foreign
+        foreign |= len(core) > 1 and key(core) in general.foreign
         kept = tuple(reading for reading in readings if reading.evidence > _WORTH_KEEPING)
         return Chunk(tuple(pieces), kept, len(pieces) < 3 and pieces[first].known, english, foreign)
 
@@ -145,9 +146,9 @@ class Chunks:
 
     def _alone(self, pieces: list[Piece], at: int, searching: bool) -> Iterator[Reading]:
         piece, sign = pieces[at], pieces[0].text if at == 1 else ""
-        if piece.firm or sign == "@" or one_other_script(piece.text):
+        if piece.firm or one_other_script(piece.text):
             return
-        if piece.word in self.lexicon.costs and self.channel.reads("case") and self.words.odd_case(piece.text):
+        if sign != "@" and piece.word in self.lexicon.costs and self.words.odd_case(piece.text):
             turns = len(re.findall("[a-z][A-Z]|[A-Z]{2}[a-z]", piece.text))
             yield Reading(at, at + 1, piece.word, min(16 + 2 * turns - self.lexicon.costs[piece.word] / 2, SURE))
         if piece.known or self.words.is_code(piece.text):
@@ -155,9 +156,9 @@ class Chunks:
         if len(piece.word) == 1 and self.channel.look(piece.word).oddness < ODD:  # à and ü are words
             return
         guesses = self.words.unmasked(piece.text)
-        if len(piece.word) > 1:
+        if len(piece.word) > 1 and sign != "@":
             guesses += self.words.guesses(piece.text, searching)
-        if searching and sign != "#":
+        if searching and sign not in ("#", "@"):
             guesses += self.words.parted(piece.text)
         for cost, text in guesses:
             yield Reading(at, at + 1, text, piece.cost - cost - 4 * (sign == "#"))
@@ -196,7 +197,7 @@ class Chunks:
         """The cost of several pieces as honest writing: as they are, as initials, or as one listed word."""
         written = "".join([piece.text for piece in span])
         cost = min(sum(piece.cost for piece in span), self.lexicon.listed(key(_TICK.sub("'", written))))
-        return min(cost, 5 + 2.5 * len(written)) if _INITIALS.fullmatch(written) else cost
+        return min(cost, 5 + 2.5 * len(written)) if len(written) < 7 and _INITIALS.fullmatch(written) else cost
 
 
 def _groups(pieces: list[Piece]) -> Iterator[tuple[int, int]]:

@@ -8,16 +8,16 @@ from itertools import pairwise
 from random import Random
 from typing import Self
 
-from textspar.specs import require
-from textspar.text import word_pattern
-from textspar.defenses.layers import Layer
+from textspar.layers.base import Layer
 from textspar.layers.restore import tables
 from textspar.layers.restore.channel import FAMILIES, KINDS, Channel
-from textspar.layers.restore.chunks import WORD, Chunks
+from textspar.layers.restore.chunks import LOOSE_CLITIC, WORD, Chunks
 from textspar.layers.restore.lexicon import Lexicon
 from textspar.layers.restore.reader import Passage
 from textspar.layers.restore.suspicion import shape, suspicion
 from textspar.layers.restore.words import Words, key
+from textspar.core.specs import require
+from textspar.core.text import word_pattern
 
 CAUTION = 4.5
 SLIPS = 18.0
@@ -95,12 +95,12 @@ class Restorer(Layer):
         counts, pairs, shapes = Counter[str](), Counter[tuple[str, str]](), Counter[str]()
         known = set(self.known.split())
         for text in texts:
-            written = WORD.findall(text)
+            written = WORD.findall(spoken := LOOSE_CLITIC.sub("", text))
             counts.update(words := [key(word) for word in written])
             pairs.update(pairwise(words))
             shapes.update(shape(chunk[:60]) for chunk in text.split())
             known.update(word for word in written if not (word[1:].islower() or word.isupper()))  # iPhone
-            known.update(map(key, word_pattern(text).findall(text)))  # e-mail
+            known.update(map(key, word_pattern(spoken).findall(spoken)))  # e-mail
         return replace(
             self,
             counts=dict(counts),
@@ -141,5 +141,5 @@ class Restorer(Layer):
         return [(passage.written(each.start, each.end), each.text) for each in passage.chosen(self.caution, self.slips)]
 
     def suspicion(self, text: str) -> float:
-        """The evidence that a text is disguised: 0 or more. Set a threshold on texts that the layer was not fitted on."""
+        """The evidence that a text is disguised, from 0 up. Set a threshold on texts that were not fitted on."""
         return suspicion(Passage(text, self._doubting), self.shapes)

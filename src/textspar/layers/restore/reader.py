@@ -65,7 +65,9 @@ class Passage:
         ]
         for first in range(len(places) - 1):
             joined, last = letters[first], first
-            while joined and last + 1 < len(places) and letters[last + 1] and lexicon.begins(joined + letters[last + 1]):
+            while (
+                joined and last + 1 < len(places) and letters[last + 1] and lexicon.begins(joined + letters[last + 1])
+            ):
                 last += 1
                 gap = pieces[places[last - 1] + 1 : places[last]]
                 if len(gap) > 3 or any(piece.firm or "'" in piece.text for piece in gap):
@@ -90,7 +92,9 @@ class Passage:
             return
         if not self.doubting and all(map(self._stands_alone, parts)):
             return
-        if self.words.is_code(written) or (singles and len(parts) == 2 and not self._single_beside(start, end)):
+        if self.words.is_code(written):
+            return
+        if singles and len(parts) == 2 and (self.lexicon.costs[joined] > 8 or not self._single_beside(start, end)):
             return
         if one_other_script(written) or (singles and written.isdigit()):
             return
@@ -104,7 +108,7 @@ class Passage:
     def _stands_alone(self, part: Piece) -> bool:
         if len(part.word) == 1:
             return part.word in "ai"
-        return part.word in self.lexicon.known or (part.known and part.cost < COMMON)
+        return part.word in self.lexicon.known or (part.known and (part.cost < COMMON or len(part.word) > 3))
 
     def _single_beside(self, start: int, end: int) -> bool:
         near = self.pieces[max(start - 2, 0) : start] + self.pieces[end : end + 2]
@@ -153,7 +157,9 @@ class Passage:
 
     def _may_be_foreign(self, start: int, end: int) -> bool:
         written = "".join(piece.text for piece in self.pieces[start:end])
-        return all(self.channel.look(each).oddness < ODD and (each.isalpha() or each in " -'’") for each in key(written))
+        return all(
+            self.channel.look(each).oddness < ODD and (each.isalpha() or each in " -'’") for each in key(written)
+        )
 
     def _everyday(self, reading: Reading) -> float:
         """From 0 to 1, how like hasty honest typing a disguise is. Most so are goin, frm and a lost space."""

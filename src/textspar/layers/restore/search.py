@@ -99,12 +99,14 @@ class Search:
         lists = [self._sharing_most(letters, len(written) + 3)] if letters else []
         if not _PLAIN.fullmatch(written) and len(written) <= LONGEST:
             lists.append(self._letter_for_letter(replaced))
-        chosen = np.concatenate(lists) if lists else np.zeros(0)
+        chosen = np.concatenate(lists) if lists else np.zeros(0, np.intp)
         if not len(chosen):
             return ()
         edits = self._edit_costs(written, replaced, chosen)
         found = {}
-        legible = 8 + sum(1.5 if character in ALPHABET else 5 for character in written)  # beyond it, nobody sees the word
+        legible = 8 + sum(
+            1.5 if character in ALPHABET else 5 for character in written
+        )  # beyond it, nobody sees the word
         inside = sorted(written) if self.channel.reads("typos") and len(written) > 4 else None
         for number, cost, edit in zip(chosen.tolist(), self.costs[chosen].tolist(), edits.tolist(), strict=True):
             word = self.words[number]

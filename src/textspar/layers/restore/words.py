@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import regex
 
-from textspar.text import match_case
 from textspar.layers.restore.channel import ODD, Channel
 from textspar.layers.restore.lexicon import Lexicon
 from textspar.layers.restore.search import LONGEST, Search
+from textspar.core.text import match_case
 
 COMMON = 11.0  # a word that costs less is never doubted
 SURE = 20.0  # the evidence of a reading that needs no weighing
+_AS_SPELT = 3.0  # favours the plain form of a rare word over a common word that is spelt otherwise
 _LONGEST_RUN = 120
 _NUMBER = re.compile(r"\d+(?:[a-z]|st|nd|rd|th|[ap]m|[kmgt]b|[ckm]m|hrs?|yrs?|mins?|ish|'s)?|\d+x\d+", re.I)
 _LEET_NUMBER = re.compile(r"[1-9][0134]+[dlnrt]")  # 600d, 54d
@@ -83,11 +84,12 @@ class Words:
         """A number, perhaps with its unit, or a word that is mostly digits."""
         if not word.isascii():
             return False
-        return bool(_NUMBER.fullmatch(word)) and not _LEET_NUMBER.fullmatch(word) or bool(_CODE.search(word))
+        return (bool(_NUMBER.fullmatch(word)) and not _LEET_NUMBER.fullmatch(word)) or bool(_CODE.search(word))
 
     def odd_case(self, word: str) -> bool:
         """As in gOoD, but not in iPhone or DVDs."""
-        return word.isascii() and not _USUAL_CASE.fullmatch(word) and self.lexicon.listed(word) == inf
+        odd = self.channel.reads("case") and word.isascii() and not _USUAL_CASE.fullmatch(word)
+        return odd and self.lexicon.listed(word) == inf
 
     def styled_as(self, word: str, written: str) -> str:
         """A reading in the case of what was written."""
@@ -119,16 +121,25 @@ class Words:
             drawn = self.channel.drawn(visible)
             if drawn != visible and (letters := self.channel.letters(drawn)) in self.lexicon.costs:
                 found.append((self.lexicon.costs[letters] + 4, letters))
-        elif (letters := self.channel.letters(visible)) in self.lexicon.costs:
+        letters = self.channel.letters(visible)
+        if letters in self.lexicon.costs and not searching:
             found.append((self.lexicon.costs[letters] + 4, letters))
+        elif 4 < len(letters) == len(visible) <= LONGEST and letters != visible:  # perhaps too rare to be suggested
+            cost = min(self.lexicon.listed(letters), self.lexicon.derived(letters))
+            found += [(cost + 1.5 * sum(map(str.__ne__, letters, visible)), letters)] if cost < inf else []
         if visible != whole:  # stretching is evidence for the word that was stretched, and for no other
             short, extra = _REPEAT.sub("", self.channel.letters(visible)), 3 * (len(whole) - len(visible) + 1)
             found = [(cost + extra * (_REPEAT.sub("", word) != short), word) for cost, word in found]
         if self.channel.reads("lookalikes") and not written.isupper() and "I" in written:
             word = written.replace("I", "l").lower()
-            found += [(self.lexicon.costs[word] + 1, word)] if word in self.lexicon.costs else []
+            found += [(self.lexicon.costs[word] - 2, word)] if word in self.lexicon.costs else []
         if searching and self.channel.reads("masks") and _MASK.search(visible):
             masked = re.compile(".".join(map(re.escape, _MASK.split(visible))))
+            if "*" in visible:  # whoever masks a letter spells the rest
+                found = [
+                    (cost + 4 * (not masked.fullmatch(word) and word != visible.replace("*", "")), word)
+                    for cost, word in found
+                ]
             found += [(7 + len(_MASK.findall(visible)), word) for word in _OATHS if masked.fullmatch(word)]
         return [Guess(cost, self.styled_as(word, written)) for cost, word in found if word != key(written)]
 
@@ -140,7 +151,8 @@ class Words:
         oddness = [self.channel.look(character).oddness for character in _composed(written)]
         if max(oddness) < ODD:  # accents alone: a name keeps them
             return []
-        return [Guess(self.honest(plain) + 1.5 * sum(map(bool, oddness)), plain)]
+        replaced = sum(not character.isascii() and bool(self.channel.look(character).plain) for character in written)
+        return [Guess(self.honest(plain) + replaced - _AS_SPELT, plain)]
 
     def parted(self, written: str) -> list[Guess]:
         """The likeliest words that were run together."""
@@ -153,7 +165,7 @@ class Words:
             before, words = best[start]
             for end in range(start + 1, min(start + LONGEST, len(letters)) + 1) if before < inf else ():
                 cost = lexicon.costs.get(word := letters[start:end], inf)
-                if cost < min(3.5 + 2 * len(word), 13.5) and len(word) < len(letters):
+                if cost < min(3.5 + 2 * len(word), 15.5) and len(word) < len(letters):
                     cost += before + (1.5 - lexicon.gain(words[-1], word) if words else 0)
                     best[end] = min(best[end], (cost, (*words, word)))
         cost, words = best[-1]
