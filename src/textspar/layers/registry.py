@@ -9,13 +9,15 @@ from textspar.layers.base import Layer, VotingLayer
 from textspar.layers.mi4d import MaskInsertion
 from textspar.layers.normalize import Normalizer
 from textspar.layers.ranmask import RandomMasks
+from textspar.layers.restore import Restorer
 from textspar.layers.safer import RandomSynonyms
 from textspar.layers.sem import SynonymCodes
 from textspar.layers.spelling import Speller
 
 # In the order in which they run: repairs, then codes, then noise, then tokens.
 LAYERS: dict[str, type[Layer]] = {
-    kind.kind: kind for kind in (Normalizer, Speller, SynonymCodes, RandomSynonyms, RandomMasks, MaskInsertion)
+    kind.kind: kind
+    for kind in (Restorer, Normalizer, Speller, SynonymCodes, RandomSynonyms, RandomMasks, MaskInsertion)
 }
 
 

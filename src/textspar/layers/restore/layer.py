@@ -8,6 +8,8 @@ from itertools import pairwise
 from random import Random
 from typing import Self
 
+from textspar.core.specs import require
+from textspar.core.text import word_pattern
 from textspar.layers.base import Layer
 from textspar.layers.restore import tables
 from textspar.layers.restore.channel import FAMILIES, KINDS, Channel
@@ -16,8 +18,6 @@ from textspar.layers.restore.lexicon import Lexicon
 from textspar.layers.restore.reader import Passage
 from textspar.layers.restore.suspicion import shape, suspicion
 from textspar.layers.restore.words import Words, key
-from textspar.core.specs import require
-from textspar.core.text import word_pattern
 
 CAUTION = 4.5
 SLIPS = 18.0

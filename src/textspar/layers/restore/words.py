@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import regex
 
+from textspar.core.text import match_case
 from textspar.layers.restore.channel import ODD, Channel
 from textspar.layers.restore.lexicon import Lexicon
 from textspar.layers.restore.search import LONGEST, Search
-from textspar.core.text import match_case
 
 COMMON = 11.0  # a word that costs less is never doubted
 SURE = 20.0  # the evidence of a reading that needs no weighing

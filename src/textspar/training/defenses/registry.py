@@ -17,6 +17,7 @@ from textspar.training.defenses.infobert import InfoBERT
 from textspar.training.defenses.mi4d import MI4D
 from textspar.training.defenses.normalize import Normalize
 from textspar.training.defenses.ranmask import RanMASK
+from textspar.training.defenses.restore import Restore
 from textspar.training.defenses.safer import SAFER
 from textspar.training.defenses.sem import SEM
 from textspar.training.defenses.spar import SparTraining
@@ -38,7 +39,7 @@ class NoDefense(Defense):
 
 _KINDS: tuple[type[Defense], ...] = (
     NoDefense, MI4D, WLADL, VAT, SEM, RanMASK, FreeLB, InfoBERT, InformationBottleneck, FloodingX, WetarD, A2T, SAFER,
-    Normalize, Spelling, TypoNoise, SparTraining,
+    Restore, Normalize, Spelling, TypoNoise, SparTraining,
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
 DEFAULT = ("normalize", "spelling", "wladl", "spar")  # the winner of studies/cpu/defense-search.toml
