@@ -148,4 +148,6 @@ def quick_attacks(tiny):
         "spar": "spar:threat=typos",
         "evasion": "evasion:appended=2",
         "unicode": "unicode",
+        "disguises": "disguises",
+        "synonyms": f"{Path(__file__).with_name('quick_synonyms.py')}:synonyms:{masked}",
     }

@@ -12,8 +12,8 @@ from textspar.attacks import recipes
 from textspar.core.text import Text, fields_of
 from textspar.parts import Genetic, Greedy, WordNetSynonyms
 
-NAMES = [*recipes.RECIPES, "unicode"]
-WORD_LEVEL = ["textfooler", "bert-attack", "pwws", "genetic", "bae", "a2t"]
+NAMES = [*recipes.RECIPES, "unicode", "disguises", "synonyms"]
+WORD_LEVEL = ["textfooler", "bert-attack", "pwws", "genetic", "bae", "a2t", "synonyms"]
 AWKWARD = [
     "lovely",
     ">>>>>>>> what a dull film <<<<<<<<",
@@ -44,7 +44,7 @@ def check(result):
         assert source[edit["start"] : edit["end"]] == edit["old"] != edit["new"]
         assert {edit["start"], edit["end"]} <= boundaries
         assert edit["new"].count("\u0301") <= edit["old"].count("\u0301")
-        assert not regex.search(r"(?<![oe])\u0301", edit["new"])  # an accent stays on its letter
+        assert not regex.search(r"(?<![oe])\u0301", edit["new"], regex.IGNORECASE)  # an accent stays on its letter
         fields[result.field] = fields[result.field][: edit["start"]] + edit["new"] + fields[result.field][edit["end"] :]
     assert tuple(fields) == fields_of(result.adversarial)
     assert toy.label(result.adversarial) == result.predicted != result.label

@@ -9,7 +9,7 @@ from textspar.attacks.base import Attack
 from textspar.attacks.trial import Context, Fooled, Trial
 from textspar.core.errors import ModelError
 from textspar.core.seeding import rng_for, seed_for
-from textspar.core.text import Input, Text
+from textspar.core.text import Input, Replacement, Text
 from textspar.engine.goal import BudgetSpent, Goal
 from textspar.engine.scheduler import Steps
 from textspar.engine.victim import Victim
@@ -90,12 +90,17 @@ class Attacker:
         result.stop = f"success:{trial.stage}" if trial.stage else "success"
         result.predicted = self.victim.model.labels[success.verdict.predicted]
         result.confidence = success.verdict.confidence(trial.goal.label)
-        result.edits = [
-            Edit(position=at, start=text.spans[at][0], end=text.spans[at][1], old=text.words[at], new=word)
-            for at, word in text.edits.items()
-        ]
+        result.edits = [_edit(text, position) for position in text.edits]
         if self.validate:
             result.valid = yield from validity.check(self.context.helpers, text.source, text.render())
+
+
+def _edit(text: Text, position: int) -> Edit:
+    start, end, new = text.splice(position)
+    edit = Edit(position=position, start=start, end=end, old=text.source[start:end], new=str(new))
+    if isinstance(word := text[position], Replacement):
+        edit["family"] = word.family
+    return edit
 
 
 def _smaller(trial: Trial, text: Text) -> Steps[Fooled | None]:

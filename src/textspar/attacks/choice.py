@@ -64,11 +64,13 @@ def _described(part: object, depth: int = 8) -> object:
     return type(part).__name__
 
 
-def choose(attacks: str | Attack | Sequence[str | Attack], version: int = suite.SUITE_VERSION) -> dict[str, Chosen]:
+def choose(
+    attacks: str | Attack | Sequence[str | Attack], version: int = suite.SUITE_VERSION, only_label: bool = False
+) -> dict[str, Chosen]:
     """By name. A built-in attack's name holds all its parameters, so only its files and version are left to note."""
     chosen: dict[str, Chosen] = {}
     for named in [attacks] if isinstance(attacks, str | Attack) else attacks:
-        for attack in suite.resolve(named, version):
+        for attack in suite.resolve(named, version, only_label):
             paths = [specs.user_file(named) if isinstance(named, str) else None, *map(Path, resources(attack).values())]
             files = [path for path in paths if path and path.is_file()]
             identity: Json = {"files": file_digest(*files) if files else None, "suite_version": attack.version}

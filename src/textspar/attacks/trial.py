@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -25,6 +26,16 @@ class Fooled(Exception):
         self.text, self.verdict = text, verdict
 
 
+class Harmless(NamedTuple):
+    """What `padding` may add, the most harmless in the model's eyes first."""
+
+    words: Sequence[str] = ()
+    sentences: Sequence[str] = ()
+
+
+NO_PADDING = Harmless()
+
+
 @dataclass(frozen=True)
 class Context:
     """What all the examples of a run share."""
@@ -32,12 +43,13 @@ class Context:
     helpers: Helpers
     protect: Sequence[regex.Pattern[str]] = ()
     alphabet: str = ""  # the characters of the data
+    harmless: Harmless = NO_PADDING
 
 
 class Trial:
     def __init__(self, attack: Attack, text: Text, goal: Goal, seed: int, context: Context) -> None:
         self.attack, self.text, self.goal, self.seed = attack, text, goal, seed
-        self.helpers, self.alphabet = context.helpers, context.alphabet
+        self.helpers, self.alphabet, self.harmless = context.helpers, context.alphabet, context.harmless
         self.rng = Random(seed)
         self.tested = False  # whether the attack has had any edit to try
         self.stage = ""

@@ -44,6 +44,22 @@ def as_inputs(texts: Sequence[Input]) -> list[Input]:
     return [text if isinstance(text, str) else tuple(text) for text in texts]
 
 
+class Replacement(str):
+    """A replacement that names its family of edits. One that `joins` is its word and the next, run together."""
+
+    family: str
+    joins: bool
+
+    def __new__(cls, word: str, family: str = "", joins: bool = False) -> Self:
+        made = super().__new__(cls, word)
+        made.family, made.joins = family, joins
+        return made
+
+
+def _joins(word: str) -> bool:
+    return isinstance(word, Replacement) and word.joins
+
+
 class Text:
     """Positions always count the words of the original's editable field, whatever has been edited since."""
 
@@ -76,15 +92,28 @@ class Text:
         text.spans, text.words = [*self.spans, (len(self.source), len(self.source))], [*self.words, ""]
         return text
 
+    def with_ends(self) -> Self:
+        """As `with_tail`, and with an empty word at the very start too, at position -1."""
+        text = self.with_tail()
+        text.spans, text.words = [*text.spans, (0, 0)], [*text.words, ""]
+        return text
+
     def replace(self, position: int, word: str) -> Self:
         return self.with_edits({**self.edits, position: word})
+
+    def splice(self, position: int) -> tuple[int, int, str]:
+        """Which characters of the original an edit replaces, and by what. To join two words, it takes their space."""
+        left, right = self.spans[position]
+        if _joins(word := self[position]):
+            return left, self.spans[position + 1][0], self.words[position]
+        return left, right, word
 
     def render(self, start: int = 0, end: int | None = None) -> str:
         """The edited field between two character offsets of the original that lie outside edited words."""
         end = len(self.source) if end is None else end
         pieces = []
-        for position, word in self.edits.items():
-            left, right = self.spans[position]
+        for position in self.edits:
+            left, right, word = self.splice(position)
             if start <= left and right <= end:
                 pieces += [self.source[start:left], word]
                 start = right
@@ -111,7 +140,10 @@ class Text:
     def variants(self, position: int, words: Iterable[str]) -> list[Input]:
         """The model's input with each of these words at the position. The context is rendered once."""
         before, after = self.around(position)
-        return [self.as_input(before + word + after) for word in words]
+        return [
+            self.replace(position, word).input if _joins(word) else self.as_input(before + word + after)
+            for word in words
+        ]
 
     def without(self, position: int) -> Input:
         """The model's input with a word, and one space beside it, removed."""
@@ -121,9 +153,9 @@ class Text:
     def current_spans(self) -> list[tuple[int, int]]:
         """Where each word stands in the edited field."""
         spans, shift = [], 0
-        for position, (left, right) in enumerate(self.spans):
-            spans.append((left + shift, left + shift + len(self[position])))
-            shift += len(self[position]) - (right - left)
+        for left, right, word in map(self.splice, range(len(self))):
+            spans.append((left + shift, left + shift + len(word)))
+            shift += len(word) - (right - left)
         return spans
 
 

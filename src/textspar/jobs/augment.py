@@ -106,7 +106,7 @@ def augment(data: Any, method: str | Attack = "wladl", *, out: str | os.PathLike
         altered = [tuple(_by_transform(defense, text, rng, patterns) for text in fields_of(value)) for value in values]
     else:
         attacks = suite.resolve(method)
-        require(len(attacks) == 1, "Choose one threat model to augment with: synonyms, typos or unicode.")
+        require(len(attacks) == 1, "Choose one threat model to augment with: synonyms, typos, unicode or disguises.")
         altered = [fields_of(value) for value in _by_candidates(attacks[0], values, share, seed, patterns)]
     header = [*(table.fields if len(table.fields) > 1 else ["text"]), *["label"] * bool(table.classes)]
     rows = [

@@ -128,6 +128,22 @@ class MaskedLM(Helper):
         return [name[1:] if name[0] in "Ġ▁" else "##" + name for name in names]
 
 
+class WordFit(MaskedLM):
+    def __call__(self, items: Sequence[Any]) -> list[Any]:
+        """For each (before, after, words), every word's log-probability in the gap; None if it is not one token."""
+        rows, at, side = [], [], (self.tokens.window - len(self.tokens.prefix) - len(self.tokens.suffix) - 1) // 2
+        for before, after, _ in items:
+            start = self.ids(before.rstrip(" "))[-side:]
+            rows.append(self.tokens.wrap((*start, self.tokenizer.mask_token_id, *self.ids(after)[:side])))
+            at.append([len(self.tokens.prefix) + len(start)])
+        with torch.inference_mode():
+            chances = (row for part in self.states(rows, at).split(256) for row in self.head(part).log_softmax(1))
+            return [
+                [float(row[ids[0]]) if len(ids := self.ids(" " + word)) == 1 else None for word in words]
+                for row, (_, _, words) in zip(chances, items, strict=True)
+            ]
+
+
 class CausalLM(Helper):
     auto_class = "AutoModelForCausalLM"
 

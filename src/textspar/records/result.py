@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from textspar.core.text import Input, fields_of, visible
 
@@ -14,11 +14,12 @@ _HTML = {"same": "{}", "old": '<del style="color:#b42318">{}</del>', "new": '<in
 
 
 class Edit(TypedDict):
-    position: int  # of the word
+    position: int  # of the word; padding stands at -1, or after the last
     start: int  # of its characters in the original
     end: int
     old: str
     new: str
+    family: NotRequired[str]  # of a disguise
 
 
 @dataclass
@@ -44,10 +45,10 @@ class Result:
     valid: bool | None = None
 
     def pieces(self) -> Iterator[tuple[str, str]]:
-        """The text as ("same" | "old" | "new", characters), with long unchanged stretches cut and nothing hidden."""
+        """The text as ("same" | "old" | "new", characters), with long stretches cut and nothing hidden."""
 
-        def same(text: str) -> tuple[str, str]:
-            return "same", visible(text if len(text) < 3 * _CONTEXT else f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}")
+        def cut(text: str, kind: str = "same") -> tuple[str, str]:
+            return kind, visible(text if len(text) < 3 * _CONTEXT else f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}")
 
         for index, source in enumerate(fields_of(self.original)):
             if index:
@@ -55,12 +56,12 @@ class Result:
             done = 0
             for edit in self.edits if index == self.field else ():
                 yield from (
-                    same(source[done : edit["start"]]),
+                    cut(source[done : edit["start"]]),
                     ("old", visible(edit["old"])),
-                    ("new", visible(edit["new"])),
+                    cut(edit["new"], "new"),
                 )
                 done = edit["end"]
-            yield same(source[done:])
+            yield cut(source[done:])
 
     def _repr_html_(self) -> str:
         body = "".join(_HTML[kind].format(escape(text)) for kind, text in self.pieces())

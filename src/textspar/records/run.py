@@ -52,6 +52,17 @@ class Filter(TypedDict):
     evasion_rate_interval: NotRequired[Interval]
 
 
+class UniversalPadding(TypedDict):
+    """The one padding that worked on most rows. Its rate is over other rows than those that it was found on."""
+
+    text: str
+    side: Literal["before", "after"]
+    found_on: list[int]
+    examples: int
+    success_rate: float | None
+    success_rate_interval: Interval
+
+
 class Replayed(TypedDict):
     accuracy: float | None
     accuracy_interval: Interval
@@ -86,6 +97,7 @@ class About(TypedDict):
     data_classes: NotRequired[dict[str, int]]
     answers_vary: NotRequired[bool]  # where all rows are of one class: whether any other text got another
     filter: NotRequired[Filter]
+    universal_padding: NotRequired[UniversalPadding]
     transfer: NotRequired[Transfer]
 
 

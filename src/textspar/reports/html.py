@@ -43,8 +43,8 @@ def _curves(summary: Mapping[str, Any]) -> dict[str, list[float]]:
 def _run(name: str, audit: Audit) -> dict[str, Any]:
     edits = [edit for result in audit.results for edit in result.edits if edit["old"]]
     words = [
-        (word, count, list(dict.fromkeys(edit["new"] for edit in edits if edit["old"].lower() == word))[:4])
-        for word, count in Counter(edit["old"].lower() for edit in edits).most_common(12)
+        (word, count, list(dict.fromkeys(edit["new"] for edit in edits if edit["old"].strip().lower() == word))[:4])
+        for word, count in Counter(edit["old"].strip().lower() for edit in edits).most_common(12)
     ]
     return {"name": name, "summary": audit.summary, "curves": _curves(audit.summary), "words": words}
 

@@ -97,6 +97,8 @@ def audit_view(audit: Audit) -> Group:
         ]
     if "filter" in summary:
         parts.append(plain(wording.filter_line(summary)))
+    if "universal_padding" in summary:
+        parts.append(plain(wording.padding_line(summary)))
     notes = [plain(f"note: {note}", "dim") for note in summary["notes"]]
     return Group(*parts, *notes, *warnings_view(summary["warnings"]), plain(summary["verdict"]["text"], "bold"))
 

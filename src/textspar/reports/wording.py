@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from textspar.core.text import visible
 from textspar.records.run import Summary
 from textspar.reports.stats import Paired
 
@@ -34,6 +35,15 @@ def filter_line(summary: Summary) -> str:
         return " ".join([*lines, "There are no rows of another class, so the false-positive rate is unknown."])
     return " ".join(
         [*lines, f"False-positive rate on {entry['other_examples']} other rows: {alarms[0]} ({alarms[1]})."]
+    )
+
+
+def padding_line(summary: Summary) -> str:
+    entry = summary["universal_padding"]
+    rate, interval = with_interval(entry, "success_rate")
+    return (
+        f"One padding, found on {len(entry['found_on'])} rows, gets {rate} ({interval}) of {entry['examples']} other "
+        f"caught rows through when it is put {entry['side']} them: {visible(entry['text'])}"
     )
 
 

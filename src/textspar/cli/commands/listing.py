@@ -15,7 +15,7 @@ def list_all(as_json: Json = False) -> None:
     from textspar.training.defenses.registry import DEFENSES
 
     kinds: dict[str, dict[str, Any]] = {
-        "attacks": {"standard": suite.standard, **recipes.RECIPES},
+        "attacks": {"standard": suite.standard, **suite.THREATS, **recipes.RECIPES},
         "defenses": DEFENSES,
     }
     listed: dict[str, dict[str, Any]] = {

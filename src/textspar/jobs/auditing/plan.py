@@ -15,7 +15,7 @@ from textspar.core.specs import require
 from textspar.data import examples, labels
 from textspar.data.examples import Data
 from textspar.data.sampling import sample
-from textspar.jobs.auditing import checks, resume
+from textspar.jobs.auditing import checks, padding, resume
 from textspar.jobs.auditing.setup import Row, Setup, decisions
 from textspar.records import run_folder
 from textspar.records.run import About, Run
@@ -34,7 +34,10 @@ def plan(setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: 
         replayed, settings = {result.row for result in source.results}, replace(settings, n=None)
         table.examples = [example for example in table.examples if example.row in replayed] or table.examples
     about = _about(setup, attacker, chosen, table)
-    rows = _choose_rows(attacker, setup, settings, table, about)
+    rows, others = _choose_rows(attacker, setup, settings, table, about)
+    padders = [name for name, each in chosen.items() if suite.pads(each.attack)]
+    if padders:
+        padding.prepare(setup, attacker, rows, others, table, about)
     if source:
         about["transfer"] = checks.transfer(victim, settings.seed, rows, source, str(settings.replay))
     compared = [each.name for each in declarations.compared(AuditSettings)]
@@ -43,7 +46,10 @@ def plan(setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: 
         identity={
             "model": {**model.identity(), "labels": model.labels, "scores": setup.options.get("scores")},
             "data": digest(rows),
-            "attacks": {name: each.identity for name, each in chosen.items()},
+            "attacks": {
+                name: each.identity | ({"harmless": digest(others)} if name in padders else {})
+                for name, each in chosen.items()
+            },
             "seed": settings.seed,
             "settings": {name: about["settings"][name] for name in (*compared, "precision")},
         },
@@ -108,15 +114,18 @@ def _labelled(
     return [Row(row, value, answer or 0) for (row, value, _), answer in zip(picked, answers, strict=True)]
 
 
-def _choose_rows(attacker: Attacker, setup: Setup, settings: AuditSettings, table: Data, about: About) -> list[Row]:
+def _choose_rows(
+    attacker: Attacker, setup: Setup, settings: AuditSettings, table: Data, about: About
+) -> tuple[list[Row], list[Row]]:
+    """The rows to attack, and with --only-label a sample of the others."""
     victim, seed = attacker.victim, settings.seed
     pick = partial(sample, n=settings.n, first=settings.first, seed=seed)
     pool = _labelled(attacker, setup, table.examples if settings.only_label else pick(table.examples), table, about)
     others: list[Row] = []
     if settings.only_label is not None:
         only = setup.class_index(settings.only_label, victim.model.labels, "--only-label")
-        others = sample([row for row in pool if row.label != only and table.classes], _OTHER_ROWS, False, seed)
-        about["filter"] = checks.false_positives(victim, seed, others, only)
+        others = sample([row for row in pool if row.label != only], _OTHER_ROWS, False, seed)
+        about["filter"] = checks.false_positives(victim, seed, others if table.classes else [], only)
         pool = [row for row in pool if row.label == only]
     pool = [row for row in pool if row.label != attacker.target]
     require(
@@ -126,4 +135,4 @@ def _choose_rows(attacker: Attacker, setup: Setup, settings: AuditSettings, tabl
     rows = sample(pool, settings.n, settings.first, seed)
     if len({row.label for row in rows}) == 1 and not (others and about["filter"]["other_examples"]):
         about["answers_vary"] = checks.answers_vary(victim, seed, rows[0])
-    return rows
+    return rows, others

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from textspar.attacks.attacker import Attacker
 from textspar.attacks.base import Attack
-from textspar.attacks.trial import Context
+from textspar.attacks.trial import NO_PADDING, Context, Harmless
 from textspar.core.errors import ModelError
 from textspar.core.seeding import rng_for
 from textspar.core.specs import patterns, require, unknown
@@ -58,6 +58,7 @@ class Setup:
     classes: Sequence[str] = ()  # the data's
     label_map: LabelMap = None
     in_flight: int = scheduler.IN_FLIGHT
+    harmless: Harmless = NO_PADDING
 
     def __post_init__(self) -> None:
         self.patterns = patterns(self.settings.protect, "--protect")
@@ -81,7 +82,7 @@ class Setup:
             stand_in.examine(self.probes)
         helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")
         target = None if settings.target is None else self.class_index(settings.target, model.labels, "--target")
-        context = Context(helpers, self.patterns, self.alphabet)
+        context = Context(helpers, self.patterns, self.alphabet, self.harmless)
         return Attacker(
             victim, context, settings.seed, settings.queries, target, self.field, settings.validate, stand_in
         )

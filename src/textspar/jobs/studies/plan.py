@@ -151,7 +151,7 @@ def read(file: Path, data_dir: Path | None) -> Plan:
         list(cells.values()), file.parent.absolute(), (data_dir or file.parent).absolute(),
     )  # fmt: skip
     for attack in {attack for cell in plan.cells for attack in cell.attacks}:
-        suite.resolve(plan.located(attack))
+        suite.resolve(plan.located(attack), only_label=True)
     for defenses in {tuple(cell.defenses) for cell in plan.cells}:
         registry.resolve([plan.located(spec) for spec in defenses])
     return plan

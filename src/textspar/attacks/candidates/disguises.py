@@ -1,0 +1,64 @@
+"""Words that a person still reads at a glance."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from random import Random
+
+from textspar.attacks.base import Local
+from textspar.core.specs import require, unknown
+from textspar.core.text import Replacement, Text
+from textspar.lexicon.disguises import FAMILIES, disguised, mixtures
+from textspar.lexicon.links import LINK
+
+
+def chosen_families(only: str | None = None, without: str | None = None) -> tuple[str, ...]:
+    """The families that remain, from lists such as `styled+spaced`."""
+    kept = FAMILIES if only is None else only.split("+")
+    dropped = [] if without is None else without.split("+")
+    for name in (*kept, *dropped):
+        if name not in FAMILIES:
+            raise unknown("family of disguises", name, FAMILIES)
+    return tuple(name for name in FAMILIES if name in kept and name not in dropped)
+
+
+@lru_cache(256)
+def _links(source: str) -> list[tuple[int, int]]:
+    return [match.span() for match in LINK.finditer(source)]
+
+
+def _stays_whole(text: Text, position: int) -> bool:
+    start, end = text.spans[position]
+    in_link = any(left < end and start < right for left, right in _links(text.source))
+    return in_link or any(map(str.isnumeric, text.words[position]))
+
+
+@dataclass(frozen=True)
+class LegibleDisguises(Local):
+    """A sample of a word's disguises, the families taking turns. Numbers, links and addresses get none."""
+
+    families: tuple[str, ...] = FAMILIES
+    count: int = 32
+
+    def __post_init__(self) -> None:
+        require(bool(self.families), "No family of disguises is left: 'without' names all that 'only' keeps.")
+        require(
+            "mixed" not in self.families or bool(mixtures(self.families)),
+            "The family 'mixed' combines two of the others that are chosen, and these do not mix. "
+            "Alone, it combines any two.",
+        )
+
+    def __call__(self, text: Text, position: int, rng: Random) -> list[str]:
+        if _stays_whole(text, position):
+            return []
+        found: list[str] = list(islice(disguised(text.words[position], rng, self.families), self.count))
+        for joined in self._joined(text, position):
+            found.insert(rng.randrange(len(self.families)), joined)
+        return found[: self.count]
+
+    def _joined(self, text: Text, position: int) -> Iterator[Replacement]:
+        if "joined" in self.families and position + 1 < len(text) and not _stays_whole(text, position + 1):
+            gap = text.source[text.spans[position][1] : text.spans[position + 1][0]]
+            if gap == " ":
+                yield Replacement(text.words[position] + text.words[position + 1], "joined", joins=True)

@@ -1,0 +1,191 @@
+"""Ways to write a word so that a person still reads it. scripts/build_disguises.py derives their table and bounds."""
+
+import json
+import re
+import string
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import combinations, cycle, islice
+from random import Random
+from typing import Any, NamedTuple
+
+from rapidfuzz.distance import Levenshtein
+
+from textspar.core.text import Replacement, graphemes, match_case
+from textspar.lexicon.characters import LEET, LONGEST_WORD, spliced
+from textspar.lexicon.frequency import frequent_words
+from textspar.lexicon.wordnet import TABLES
+
+_VOWELS = frozenset("aeiouAEIOU")
+_MARKS = "\u0336\u0332\u0335\u0307\u0323\u0330"  # strokes, a line below, dots, a tilde below
+_TYPEFACES = (
+    "MATHEMATICAL BOLD {}", "MATHEMATICAL BOLD ITALIC {}", "MATHEMATICAL BOLD SCRIPT {}", "MATHEMATICAL MONOSPACE {}",
+    "MATHEMATICAL SANS-SERIF BOLD {}", "MATHEMATICAL SANS-SERIF ITALIC {}", "MATHEMATICAL DOUBLE-STRUCK {}",
+    "FULLWIDTH LATIN {} LETTER", "CIRCLED LATIN {} LETTER", "LATIN LETTER SMALL CAPITAL",
+)  # fmt: skip
+
+
+@cache
+def _table() -> Any:
+    return json.loads((TABLES / "disguises.json").read_text(encoding="utf-8"))
+
+
+@cache
+def _real_words() -> frozenset[str]:
+    return frozenset(frequent_words())
+
+
+@cache
+def _typeface(name: str) -> dict[str, str]:
+    """The ASCII letters that Unicode has in this typeface."""
+    found = {}
+    for letter in string.ascii_letters:
+        try:
+            case = "CAPITAL" if letter.isupper() else "SMALL"
+            found[letter] = unicodedata.lookup(f"{name.format(case)} {letter.upper()}")
+        except KeyError:
+            continue
+    return found
+
+
+def _swapped(letters: list[str], most: int, rng: Random, forms: Callable[[str], Sequence[str]]) -> str:
+    """With up to `most` of the letters that have other forms in one of them."""
+    places = [index for index, letter in enumerate(letters) if forms(letter)]
+    chosen = rng.sample(places, rng.randint(1, min(most, len(places)))) if places else []
+    return "".join(rng.choice(forms(letter)) if index in chosen else letter for index, letter in enumerate(letters))
+
+
+def _sound(letters: list[str], most: int, rng: Random) -> str:
+    word = "".join(letters)
+    spelt = lower = word.lower()
+    rules = _table()["sounds"] if word.isascii() else []
+    for pattern, new, _ in rng.sample(rules, len(rules)):
+        if matches := list(re.finditer(pattern, spelt)):
+            match = rng.choice(matches)
+            changed = spelt[: match.start()] + match.expand(new) + spelt[match.end() :]
+            if Levenshtein.distance(lower, changed) <= most and changed not in _real_words():
+                spelt = changed
+    return word if spelt == lower else match_case(spelt, word)
+
+
+def _masked(letters: list[str], most: int, rng: Random) -> str:
+    mask = rng.choice(["*", "*", "_", "#", ""])
+    inner = _swapped(letters[1:-1], most, rng, lambda letter: [mask] * (letter in _VOWELS))
+    masked = letters[0] + inner + letters[-1]
+    return "".join(letters) if masked.lower() in _real_words() else masked
+
+
+def _symbols(letters: list[str], most: int, rng: Random) -> str:
+    return _swapped(letters, most, rng, lambda letter: LEET.get(letter.lower(), ""))
+
+
+def _stretched(letters: list[str], most: int, rng: Random) -> str:
+    last = len(letters) - 1
+    places = [at for at, letter in enumerate(letters) if letter in _VOWELS or (at == last and letter.islower())]
+    at = rng.choice(places or [last])
+    # At least two more, since one more can spell another word. Scripts without case are not stretched.
+    more = rng.randint(2, max(2, min(most, 5))) * (letters[at].lower() != letters[at].upper())
+    return spliced(letters, at, at, letters[at] * more)
+
+
+def _case(letters: list[str], most: int, rng: Random) -> str:
+    if most >= len(letters) and rng.random() < 0.3:
+        return "".join(letters).swapcase()
+    return _swapped(letters, most, rng, lambda letter: [letter.swapcase()] * (letter.swapcase() != letter))
+
+
+def _accents(letters: list[str], most: int, rng: Random) -> str:
+    def forms(letter: str) -> list[str]:
+        return [match_case(form, letter) for form in _table()["accents"].get(letter.lower(), "")]
+
+    return _swapped(letters, most, rng, forms)
+
+
+def _styled(letters: list[str], most: int, rng: Random) -> str:
+    typeface = _typeface(rng.choice(_TYPEFACES))
+    return "".join([*(typeface.get(letter, letter) for letter in letters[:most]), *letters[most:]])
+
+
+def _marks(letters: list[str], most: int, rng: Random) -> str:
+    mark = rng.choice(_MARKS)
+    return _swapped(letters, most, rng, lambda letter: [letter + mark] * letter.isalpha())
+
+
+def _spaced(letters: list[str], most: int, rng: Random) -> str:
+    return rng.choice("  ..-_*·").join(letters[: most + 1]) + "".join(letters[most + 1 :])
+
+
+def _split(letters: list[str], most: int, rng: Random) -> str:
+    at = rng.randrange(1, len(letters))
+    halves = "".join(letters[:at]), "".join(letters[at:])
+    if all(len(half) > 1 and half.lower() in _real_words() for half in halves):  # "not able" is not "notable"
+        return "".join(halves)
+    return rng.choice("  .-").join(halves)
+
+
+class _Family(NamedTuple):
+    draw: Callable[[list[str], int, Random], str]  # from the letters, and how many of them may change
+    change: str  # the kind of change whose readers bound it
+    hides_letters: bool = False
+
+
+# In the order in which a mixture applies them.
+_SIMPLE = {
+    "sound": _Family(_sound, "sound", hides_letters=True),
+    "masked": _Family(_masked, "vowel", hides_letters=True),
+    "symbols": _Family(_symbols, "shape", hides_letters=True),
+    "stretched": _Family(_stretched, "repeat"),
+    "case": _Family(_case, "case"),
+    "accents": _Family(_accents, "accent"),
+    "styled": _Family(_styled, "typeface"),
+    "marks": _Family(_marks, "accent"),
+    "spaced": _Family(_spaced, "gap"),
+    "split": _Family(_split, "gap"),
+}
+FAMILIES = (*_SIMPLE, "joined", "mixed")
+
+
+def most_changed(family: str, letters: int) -> int:
+    """How many letters of a word so long a family may change: its bound, or else one if the word is long enough."""
+    _, change, hides_letters = _SIMPLE[family]
+    if letters < (4 if hides_letters else 3):
+        return 0
+    return max(1, int(_table()["legibility"][change]["bound"] * letters + 0.01))
+
+
+@cache
+def mixtures(families: tuple[str, ...]) -> list[tuple[str, str]]:
+    """The pairs of these families that mix. Two that hide letters do not, since each alone is at its bound."""
+    names = [name for name in _SIMPLE if name in families or families == ("mixed",)]
+    return [
+        (one, other)
+        for one, other in combinations(names, 2)
+        if not _SIMPLE[other].hides_letters and _SIMPLE[one].change != _SIMPLE[other].change
+    ]
+
+
+def _drawn(word: str, steps: Sequence[str], rng: Random) -> str | None:
+    """The word after each of these families in turn, if each changes it."""
+    length = len(graphemes(word))
+    for family in steps:
+        most = most_changed(family, length)
+        if not most or word == (word := _SIMPLE[family].draw(graphemes(word), most, rng)):
+            return None
+    return word
+
+
+def disguised(word: str, rng: Random, families: Sequence[str] = FAMILIES, draws: int = 60) -> Iterator[Replacement]:
+    """Distinct disguises of a lone word, drawn as they are asked for. The families take turns, in a random order.
+
+    A word with a digit gets none, and `joined` gives none, since it needs a second word.
+    """
+    if len(word) > LONGEST_WORD or any(map(str.isnumeric, word)):
+        return
+    pairs, seen = mixtures(tuple(families)), {word}
+    names = [name for name in families if name in _SIMPLE or (name == "mixed" and pairs)]
+    for name in islice(cycle(rng.sample(names, len(names))), draws):
+        new = _drawn(word, rng.choice(pairs) if name == "mixed" else [name], rng)
+        if new and new not in seen:
+            seen.add(new)
+            yield Replacement(new, name)
