@@ -8,6 +8,8 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from saving import save
+
 import textspar
 from textspar.data import examples
 from textspar.training.defenses import adversarial
@@ -33,13 +35,14 @@ def trained(folder, out, name):
 
 
 def accuracy(folder, out):
+    figures = {}
     for name in MODELS:
-        seconds, model = trained(folder, out, name)["seconds"], textspar.load(out / name)
-        rows = examples.read(folder / name.split("-")[0] / "test.csv.gz", {}).examples
-        figures = evaluate(model, [row.input for row in rows], [model.labels.index(row.label) for row in rows])
-        print(
-            name, f"{seconds:.0f} s", *(f"{key} {value:.3f}" for key, value in figures.items()), sep=" | ", flush=True
-        )
+        trained(folder, out, name)
+        (data, kind), model = name.split("-"), textspar.load(out / name)
+        rows = examples.read(folder / data / "test.csv.gz", {}).examples
+        measured = evaluate(model, [row.input for row in rows], [model.labels.index(row.label) for row in rows])
+        figures.setdefault(data, {})[kind] = measured["accuracy"]
+    return figures
 
 
 def epoch_seconds(model, data, defenses, **options):
@@ -49,33 +52,35 @@ def epoch_seconds(model, data, defenses, **options):
 
 
 def epochs(folder, out):
-    for model, data, rows, defenses in (
-        (MINILM, SST2, 500, ("wladl", "mi4d")),
-        ("cnn", "agnews/train.csv.gz", 5000, ("wladl",)),
+    """The time of an epoch, over that of a plain one."""
+    figures = {}
+    for name, model, data, rows, defenses in (
+        ("minilm", MINILM, SST2, 500, ("wladl", "mi4d")),
+        ("cnn", "cnn", "agnews/train.csv.gz", 5000, ("wladl",)),
     ):
         seconds = {defense: [] for defense in ("none", *defenses)}
         for _ in range(2):
             for defense, times in seconds.items():
                 times.append(epoch_seconds(model, folder / data, defense, n=rows, epochs=1)[0])
-        print(
-            model,
-            *(f"{each} {median(seconds[each]) / median(seconds['none']):.2f} x" for each in defenses),
-            sep=" | ",
-            flush=True,
-        )
+        figures[name] = {each: median(seconds[each]) / median(seconds["none"]) for each in defenses}
+    return figures
 
 
 def default(folder, out):
     """Whole runs, as in studies/cpu/default-defense.toml: the first epoch also pays for each word's candidates."""
+    figures = {}
     for data in (SST2, "agnews/train.csv.gz"):
         plain, hardened = (
             sum(epoch_seconds(MINILM, folder / data, defenses, n=3000, epochs=2, max_length=64))
             for defenses in ("none", None)
         )
-        print(f"{data} | none {plain:.0f} s | default {hardened / plain:.2f} x", flush=True)
+        figures[data.partition("/")[0]] = hardened / plain
+    return figures
 
 
 def vat(folder, out):
+    """Successes a second."""
+    figures = {}
     data, glove = folder / "agnews/train.csv.gz", str(folder / "glove/glove.6B.50d.top100k.txt.gz")
     trained(folder, out, "agnews-bilstm")
     textspar.harden(
@@ -85,10 +90,11 @@ def vat(folder, out):
         network = textspar.load(out / name).inner.network
         rows = [Row(row.input, network.labels.index(row.label)) for row in examples.read(data, {}).examples]
         made = adversarial.successes(Training(network, rows), "pwws", round(adversarial.VAT.share * len(rows)))
-        print(f"{name} | {len(made['rows']) / made['seconds']:.1f} successes a second", flush=True)
+        figures[name] = len(made["rows"]) / made["seconds"]
+    return figures
 
 
 if __name__ == "__main__":
     jobs = {job.__name__: job for job in (accuracy, epochs, default, vat)}
     for name in sys.argv[3:] or jobs:
-        jobs[name](Path(sys.argv[1]), Path(sys.argv[2]))
+        save("training", name, jobs[name](Path(sys.argv[1]), Path(sys.argv[2])))

@@ -1,6 +1,6 @@
 """Measure the validity check against people's judgements, and show where the similarity thresholds come from.
 
-usage: python benchmarks/validity.py DATA_FOLDER
+usage: python benchmarks/validity.py DATA_FOLDER [check] [similarity]
 """
 
 import csv
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import regex
+from saving import save
 
 from textspar.attacks import validity
 from textspar.attacks.constraints import SENTENCE_ENCODER
@@ -58,18 +59,22 @@ def window_cosines(helpers, pairs):
     return (vectors[::2] * vectors[1::2]).sum(1)
 
 
-def main(folder):
-    helpers, sets = Helpers(), load(folder)
+def check(helpers, sets):
+    figures = {}
     for name, pairs in sets.items():
         # The threshold was chosen on the even pairs.
         even, odd = (list(scheduler.run(validity.check(helpers, *p) for p in pairs[start::2])) for start in (0, 1))
-        print(f"{name}: {len(pairs)} pairs, accepted {np.mean(even + odd):.1%} (odd pairs alone: {np.mean(odd):.1%})")
+        figures[name] = {"pairs": len(pairs), "accepted": np.mean(even + odd), "accepted_held_out": np.mean(odd)}
+    return figures
+
+
+def similarity(helpers, sets):
+    """Of the edits that people rated as keeping the meaning, the share that each threshold lets through."""
     cosines = window_cosines(helpers, sets["rated 4 or more"])
-    print(
-        f"cosines of {len(cosines)} accepted edits:",
-        {q: round(np.percentile(cosines, q), 3) for q in (0.5, 1, 2, 5, 10, 20, 50)},
-    )
+    return {"edits": len(cosines), "passed": {floor: np.mean(cosines >= floor) for floor in (0.75, 0.85, 0.88)}}
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    jobs = {job.__name__: job for job in (check, similarity)}
+    for name in sys.argv[2:] or jobs:
+        save("validity", name, jobs[name](Helpers(), load(Path(sys.argv[1]))))
