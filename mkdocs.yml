@@ -10,6 +10,19 @@ theme:
 hooks: [scripts/manual/site.py]
 plugins:
   - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            extensions: [scripts/manual/docstrings.py]
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_if_no_docstring: true
+            filters: ["!^_"]
+            docstring_section_style: list
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
 markdown_extensions:
   - tables
   - pymdownx.superfences
@@ -23,11 +36,15 @@ nav:
   - Start:
       - Overview: index.md
       - Tutorial: tutorial.md
+      - Concepts: concepts.md
   - How to:
+      - Audit a model: audit.md
+      - Compare two models: compare.md
       - Open a model: models.md
       - Audit an endpoint: endpoints.md
       - Read your data: data.md
       - Harden a model: defenses.md
+      - Write an attack or a defense: extend.md
       - Run a study: studies.md
       - Move from TextAttack: textattack.md
   - Explanation:
@@ -36,6 +53,8 @@ nav:
       - Results: results.md
       - Performance: performance.md
   - Reference:
+      - Commands and flags: flags.md
+      - Python: python.md
       - Runs: runs.md
   - Development:
       - Architecture: architecture.md

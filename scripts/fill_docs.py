@@ -10,9 +10,15 @@ import shlex
 import sys
 from pathlib import Path
 
-from manual import results, studies
+from manual import reference, results, studies
 
-KINDS = {"value": results.value, "table": results.table, **studies.TABLES}
+KINDS = {
+    "value": results.value,
+    "table": results.table,
+    "flags": reference.flags,
+    "names": reference.names,
+    **studies.TABLES,
+}
 PAGES = [results.ROOT / "README.md", *sorted((results.ROOT / "docs").glob("*.md"))]
 MARKED = re.compile(r"<!-- (?!end -->)((?:(?!-->).)+?) -->(?:((?:(?!<!--).)*)<!-- end -->)?", re.S)
 

@@ -1,10 +1,16 @@
 """The manual says what the result files and the source say."""
 
+import doctest
 import json
+import re
 import sys
 from pathlib import Path
 
 import pytest
+
+import textspar
+import textspar.parts
+from textspar.cli.command import COMMANDS
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "scripts"))
 
@@ -59,3 +65,23 @@ def test_a_marker_is_filled_from_its_file(measured, marker, shown):
 def test_a_wrong_marker_is_refused(measured, page, cause):
     with pytest.raises(ValueError, match=cause):
         fill_docs.filled(page)
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in fill_docs.PAGES if "```pycon" in path.read_text(encoding="utf-8")], ids=lambda p: p.name
+)
+def test_the_examples_print_what_the_page_shows(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    failed, tried = doctest.testfile(str(path), module_relative=False, encoding="utf-8")
+    assert failed == 0 < tried
+
+
+def test_the_reference_has_every_flag_and_public_name(cli, monkeypatch):
+    monkeypatch.setattr("typer.rich_utils.MAX_WIDTH", 300)
+    flags, names = ((results.ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("flags.md", "python.md"))
+    sections = dict(section.split("\n", 1) for section in flags.split("\n## ")[1:])
+    assert sections.keys() == COMMANDS.keys()
+    for command, section in sections.items():
+        shown, listed = (set(re.findall(r"--[a-z-]+", text)) for text in (cli(command, "--help")[1], section))
+        assert shown - listed == {"--help"}
+    assert re.findall(r"^\| \[`(\w+)`\]", names, re.M) == [*textspar.__all__, *textspar.parts.__all__]

@@ -8,7 +8,7 @@ from manual.results import ROOT, markdown
 from textspar.jobs.studies import comparison, folder, plan, tables, views
 
 HERE = ROOT / "studies"
-MARKS = {"better": " ▲", "worse": " ▼"}
+MARKS = {"better": " ▲", "worse": " ▼", "untested gain": " ◇"}
 
 
 @cache
