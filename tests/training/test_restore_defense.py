@@ -4,10 +4,10 @@ import json
 
 import pytest
 from support import ROWS, harden
-from textspar.models.networks.network import Transformer
 
 import textspar
 from textspar.layers.restore import Restorer
+from textspar.models.networks.network import Transformer
 from textspar.training.defenses.base import Row, Training
 from textspar.training.defenses.restore import Restore, whole_words
 

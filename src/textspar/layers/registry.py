@@ -6,6 +6,7 @@ from typing import Any
 from textspar.core.errors import TextsparError
 from textspar.core.specs import require
 from textspar.layers.base import Layer, VotingLayer
+from textspar.layers.flag import Flag
 from textspar.layers.mi4d import MaskInsertion
 from textspar.layers.normalize import Normalizer
 from textspar.layers.ranmask import RandomMasks
@@ -13,12 +14,11 @@ from textspar.layers.restore import Restorer
 from textspar.layers.safer import RandomSynonyms
 from textspar.layers.sem import SynonymCodes
 from textspar.layers.spelling import Speller
+from textspar.layers.windows import Windows
 
-# In the order in which they run: repairs, then codes, then noise, then tokens.
-LAYERS: dict[str, type[Layer]] = {
-    kind.kind: kind
-    for kind in (Restorer, Normalizer, Speller, SynonymCodes, RandomSynonyms, RandomMasks, MaskInsertion)
-}
+# In the order in which they run: suspicion, repairs, codes, noise, passages, tokens.
+_KINDS = (Flag, Restorer, Normalizer, Speller, SynonymCodes, RandomSynonyms, RandomMasks, Windows, MaskInsertion)
+LAYERS: dict[str, type[Layer]] = {kind.kind: kind for kind in _KINDS}
 
 
 def in_order(layers: Sequence[Layer]) -> list[Layer]:

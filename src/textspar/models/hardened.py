@@ -51,9 +51,13 @@ class Hardened(Classifier):
             self.inner.scores_of(encode(slice(None))) if exact else self.inner.guide_of(len(texts), encode)
         )
 
+    def once(self, inputs: Sequence[Input], seeds: Seeds, exact: bool = True) -> Answers:
+        """The answers to one copy of each text, without a vote."""
+        return self.pipeline.once(partial(self._inner_answers, exact=exact), inputs, seeds)
+
     def draw(self, inputs: Sequence[Input], seeds: Seeds, exact: bool) -> np.ndarray:
         """The scores of one copy of each text, the largest being the decision."""
-        return leading(*self.pipeline.once(partial(self._inner_answers, exact=exact), inputs, seeds))
+        return leading(*self.once(inputs, seeds, exact))
 
     def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         return self.answers(inputs, seeds).scores

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -92,6 +92,11 @@ def validate(run: Training) -> dict[str, float | None]:
     return metrics.evaluate(model, [row.input for row in run.validation], [row.label for row in run.validation])
 
 
+def merit(record: Mapping[str, float]) -> float:
+    """What the best epoch is chosen by: validation accuracy, and that under attack if a defense has measured it."""
+    return record["accuracy"] + record.get("attacked_accuracy", 0.0)
+
+
 class Loop:
     def __init__(self, run: Training, defenses: Sequence[Defense], protocol: Protocol, file: Path, team: Team) -> None:
         self.run, self.defenses, self.protocol, self.file, self.team = run, defenses, protocol, file, team
@@ -122,7 +127,7 @@ class Loop:
             batches = self._epoch()
             self.module.eval()
             record = self.team.once(lambda count=batches: self._record(count))  # type: ignore[misc]
-            if state.epoch <= idle or record["accuracy"] > state.history[state.best_epoch]["accuracy"]:
+            if state.epoch <= idle or merit(record) > merit(state.history[state.best_epoch]):
                 state.best_epoch, self.best = state.epoch, checkpoint.snapshot(self.module)
             state.history.append(record)
             state.epoch, state.batch, state.loss, state.seconds = state.epoch + 1, 0, 0.0, 0.0

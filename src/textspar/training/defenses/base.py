@@ -68,11 +68,12 @@ class Training:
 
         return Hardened(NeuralClassifier(self.network, "the model in training", fast), self.layers)
 
-    def encode(self, inputs: Sequence[Input], rng: Random) -> "list[Encoded]":
+    def encode(self, inputs: Sequence[Input], rng: Random, rewrite: bool = True) -> "list[Encoded]":
+        """Through the training layers; without `rewrite`, the texts have passed those that work on text already."""
         from textspar.layers.base import TokenLayer, rewritten
 
         tokens = self.network.tokens
-        encoded = tokens.quick([rewritten(value, self.training_layers, rng) for value in inputs])
+        encoded = tokens.quick([rewritten(value, self.training_layers * rewrite, rng) for value in inputs])
         for layer in self.training_layers:
             if isinstance(layer, TokenLayer):
                 encoded = [layer.retoken(row, tokens, rng) for row in encoded]

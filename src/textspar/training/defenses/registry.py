@@ -10,8 +10,10 @@ from textspar.core.errors import TextsparError
 from textspar.core.specs import require
 from textspar.training.defenses.adversarial import A2T, VAT
 from textspar.training.defenses.base import Defense
+from textspar.training.defenses.flag import FlagDefense
 from textspar.training.defenses.flooding import FloodingX
 from textspar.training.defenses.freelb import FreeLB
+from textspar.training.defenses.garble import Garble
 from textspar.training.defenses.ib import InformationBottleneck
 from textspar.training.defenses.infobert import InfoBERT
 from textspar.training.defenses.mi4d import MI4D
@@ -23,7 +25,9 @@ from textspar.training.defenses.sem import SEM
 from textspar.training.defenses.spar import SparTraining
 from textspar.training.defenses.spelling import Spelling
 from textspar.training.defenses.typo_noise import TypoNoise
+from textspar.training.defenses.weak_spots import WeakSpots
 from textspar.training.defenses.wetar import WetarD
+from textspar.training.defenses.windows import WindowsDefense
 from textspar.training.defenses.wladl import WLADL
 
 if TYPE_CHECKING:
@@ -39,7 +43,7 @@ class NoDefense(Defense):
 
 _KINDS: tuple[type[Defense], ...] = (
     NoDefense, MI4D, WLADL, VAT, SEM, RanMASK, FreeLB, InfoBERT, InformationBottleneck, FloodingX, WetarD, A2T, SAFER,
-    Restore, Normalize, Spelling, TypoNoise, SparTraining,
+    Restore, Normalize, Spelling, FlagDefense, WindowsDefense, TypoNoise, Garble, SparTraining, WeakSpots,
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
 DEFAULT = ("normalize", "spelling", "wladl", "spar")  # the winner of studies/cpu/defense-search.toml

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from textspar.core.text import fields_of
-from textspar.layers.base import Layer
 from textspar.layers.restore.layer import CAUTION, Restorer
 from textspar.training.defenses.base import LayerDefense, Training
 
@@ -36,6 +35,6 @@ class Restore(LayerDefense):
     def _left_out(self) -> list[str]:
         return self.without.replace("+", " ").split()
 
-    def layer(self, run: Training) -> Layer:
+    def layer(self, run: Training) -> Restorer:
         texts = (text for row in run.rows if not row.adversarial for text in fields_of(row.input))
         return Restorer.fit(texts, whole_words(run), run.keep, self._left_out(), self.caution, self.slips)

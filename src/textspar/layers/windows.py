@@ -1,0 +1,57 @@
+"""Scores a text in passages too, so that harmless words around a message cannot outweigh it or push it out of view."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+
+from textspar.core.scores import Answers
+from textspar.core.text import Input, fields_of
+from textspar.layers.base import PassageLayer
+
+_CHUNK = regex.compile(r"\S+")
+
+
+def cut(value: Input, size: int) -> list[Input]:
+    """Passages of so many words that overlap by half and reach both ends; of a pair, the second text is cut."""
+    *others, text = fields_of(value)
+    spans = [match.span() for match in _CHUNK.finditer(text)]
+    if len(spans) <= size:
+        return []
+    starts = [*range(0, len(spans) - size, max(1, size // 2)), len(spans) - size]
+    parts = [text[spans[at][0] : spans[at + size - 1][1]] for at in starts]
+    return [part if isinstance(value, str) else (*others, part) for part in parts]
+
+
+def lead(scores: np.ndarray, label: int) -> np.ndarray:
+    """How far a class is ahead of its nearest rival."""
+    return scores[:, label] - np.delete(scores, label, 1).max(1)
+
+
+@dataclass
+class Windows(PassageLayer):
+    kind = "windows"
+    label: int  # the guarded class
+    sizes: list[int]  # in words
+    levels: list[float]  # for each size, the lead that a lone passage needs
+    slopes: list[float]  # what is added to that for each factor of e in the number of passages
+
+    def passages(self, value: Input) -> list[Input]:
+        return [value, *(part for size in self.sizes for part in cut(value, size))]
+
+    def merge(self, values: Sequence[Input], answers: Answers) -> Answers:
+        """The whole text's answer, unless a passage has the guarded class by more than honest ones reach by chance."""
+        leads, wholes, surplus, at = lead(answers.scores, self.label), [], [], 0
+        for value in values:
+            wholes.append(at)
+            at, best = at + 1, -math.inf
+            for size, level, slope in zip(self.sizes, self.levels, self.slopes, strict=True):
+                if count := len(cut(value, size)):
+                    best = max(best, leads[at : at + count].max() - max(0.0, level + slope * math.log(count)))
+                    at += count
+            surplus.append(best)
+        scores, raised = answers.scores[wholes], np.array(surplus)
+        scores[:, self.label] += np.maximum(raised - leads[wholes], 0)
+        return Answers(scores, np.where(raised > 0, self.label, answers.classes[wholes]))
