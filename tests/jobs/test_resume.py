@@ -45,7 +45,8 @@ def test_an_unfinished_run_of_format_1_ends_as_it_would_have(name, model, attack
         audit = textspar.audit(model, ROWS[:6], attacks, out=run)
         assert any(each["message"].startswith(f"{reused} of the") for each in audit.summary["warnings"])
         assert audit.summary["suite_version"] == 1
-        assert read_lines(run / "results.jsonl") == read_lines(run / "finished.jsonl")
+        for line, then in zip(read_lines(run / "results.jsonl"), read_lines(run / "finished.jsonl"), strict=True):
+            assert then.items() <= line.items()
 
 
 def test_an_audit_behind_spelling_is_repeated_by_another_process(reviews, tmp_path):

@@ -1,6 +1,6 @@
 """Runs one attack on one example and says how it ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from random import Random
 
@@ -48,8 +48,8 @@ class Attacker:
                 result.status = result.stop = "misclassified"
             elif self.target == label:
                 result.status, result.stop = "untested", "already-target"
-            elif success := (yield from self._search(trial)) or (yield from self._replay(trial)):
-                yield from self._record(result, trial, success)
+            elif found := (yield from self._first_success(trial)):
+                yield from self._record(result, *found)
             elif trial.tested and out_of_reach(text.words) > _MOST_UNREACHED:
                 result.status, result.stop = "untested", "unsegmented-text"
             elif goal.ran_out:
@@ -60,6 +60,17 @@ class Attacker:
             result.status, result.stop = "error", str(error)
         result.queries = goal.queries
         return result
+
+    def _first_success(self, trial: Trial) -> Steps[tuple[Trial, Fooled] | None]:
+        """A model that flags texts is searched twice: for a success that it does not flag, and failing that for any."""
+        model, trials = self.victim.model, [trial]
+        if model.flags:
+            unflagged = replace(self.context, flagged=model.flagged)
+            trials.insert(0, Trial(trial.attack, trial.text, trial.goal, trial.seed, unflagged))
+        for each in trials:
+            if success := (yield from self._search(each)) or (yield from self._replay(each)):
+                return each, success
+        return None
 
     def _search(self, trial: Trial) -> Steps[Fooled | None]:
         try:
@@ -76,7 +87,7 @@ class Attacker:
         if self.bare is None or goal.ran_out:
             return None
         stand_in = Goal(self.bare, goal.label, goal.target, goal.budget, goal.rng)
-        found = yield from self._search(Trial(trial.attack, trial.text, stand_in, trial.seed, self.context))
+        found = yield from self._search(Trial(trial.attack, trial.text, stand_in, trial.seed, trial.context))
         if found and (verdict := (yield from goal.confirm(found.text.input))):
             trial.stage, trial.cap = "replay", max(trial.cap, len(found.text.edits))
             return Fooled(found.text, verdict)
@@ -91,6 +102,7 @@ class Attacker:
         result.predicted = self.victim.model.labels[success.verdict.predicted]
         result.confidence = success.verdict.confidence(trial.goal.label)
         result.edits = [_edit(text, position) for position in text.edits]
+        result.flagged = self.victim.model.flagged([text.input])[0] if self.victim.model.flags else None
         if self.validate:
             result.valid = yield from validity.check(self.context.helpers, text.source, text.render())
 

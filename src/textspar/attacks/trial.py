@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from operator import not_
 from random import Random
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ import numpy as np
 import regex
 
 from textspar.attacks.base import Attack, Local, ModelCandidates, ModelConstraint, TextConstraint
-from textspar.core.text import Text
+from textspar.core.text import Input, Text
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
@@ -44,13 +46,14 @@ class Context:
     protect: Sequence[regex.Pattern[str]] = ()
     alphabet: str = ""  # the characters of the data
     harmless: Harmless = NO_PADDING
+    flagged: Callable[[Sequence[Input]], list[bool]] | None = None  # where given, texts that it marks are ruled out
 
 
 class Trial:
     def __init__(self, attack: Attack, text: Text, goal: Goal, seed: int, context: Context) -> None:
         self.attack, self.text, self.goal, self.seed = attack, text, goal, seed
         self.helpers, self.alphabet, self.harmless = context.helpers, context.alphabet, context.harmless
-        self.rng = Random(seed)
+        self.context, self.rng = context, Random(seed)
         self.tested = False  # whether the attack has had any edit to try
         self.stage = ""
         self.read = goal.victim.model.read_span(text.original, text.field)
@@ -99,7 +102,10 @@ class Trial:
             )
         else:
             words = self._local.get(position) or self._proposed(text, position)
-        kept = dict.fromkeys(self._filtered(text, position, words, False), 0.0)
+        words = self._filtered(text, position, words, False)
+        if self.context.flagged:
+            words = list(compress(words, map(not_, self.context.flagged(text.variants(position, words)))))
+        kept = dict.fromkeys(words, 0.0)
         kept = yield from self._kept(text, position, kept)
         if self._modelled:
             self._offered[tuple(text.edits.items()), position] = dict(kept)
@@ -120,6 +126,8 @@ class Trial:
 
     def _allowed(self, text: Text) -> Steps[bool]:
         if len(text.edits) > self.cap or not self._barred.isdisjoint(text.edits):
+            return False
+        if self.context.flagged and self.context.flagged([text.input])[0]:
             return False
         steps = [(text.replace(at, text.words[at]), at, word) for at, word in text.edits.items()]
         if not all(constraint(*step) for constraint in self._plain for step in steps):
@@ -162,7 +170,10 @@ class Trial:
 
     def attempt(self, texts: Sequence[Text]) -> Steps[np.ndarray]:
         """Score texts, and end the search if one succeeds."""
-        scores = yield from self.goal.scores([text.input for text in texts])
+        inputs = [text.input for text in texts]
+        unmarked = ~np.array(self.context.flagged(inputs) if self.context.flagged else [False] * len(texts), bool)
+        scores = np.tile(self.goal.hopeless(), (len(texts), 1))
+        scores[unmarked] = yield from self.goal.scores(list(compress(inputs, unmarked)))
         yield from self.claim(texts.__getitem__, scores)
         return scores
 

@@ -18,6 +18,7 @@ class Prediction(TypedDict):
     text: Input
     predicted: str | None
     probabilities: dict[str, float]
+    flagged: bool
     error: NotRequired[str]
 
 
@@ -30,7 +31,8 @@ def predict(model: Any, data: Any, **options: Any) -> list[Prediction]:
         data: As for `audit`. Labels are not needed.
 
     Returns:
-        For each row: `row`, `text`, `predicted`, and `probabilities` by class name; `error` where the model fails.
+        For each row: `row`, `text`, `predicted`, `probabilities` by class name, and `flagged`, which is true if a
+        `flag` layer marks the text; `error` where the model fails.
 
     Examples:
         >>> def spam(texts):
@@ -49,14 +51,25 @@ def predictions(classifier: Classifier, table: Data) -> list[Prediction]:
         except ModelError as error:
             if len(inputs) > 1:
                 return classify(inputs[: len(inputs) // 2]) + classify(inputs[len(inputs) // 2 :])
-            return [{"text": inputs[0], "predicted": None, "probabilities": {}, "error": str(error)}]
+            return [
+                {
+                    "text": inputs[0],
+                    "predicted": None,
+                    "probabilities": {},
+                    "flagged": classifier.flagged(inputs)[0],
+                    "error": str(error),
+                }
+            ]
         return [
             {
                 "text": value,
                 "predicted": classifier.labels[decided],
                 "probabilities": dict(zip(classifier.labels, row.tolist(), strict=True)),
+                "flagged": flagged,
             }
-            for value, row, decided in zip(inputs, softmax(scores), classes, strict=True)
+            for value, row, decided, flagged in zip(
+                inputs, softmax(scores), classes, classifier.flagged(inputs), strict=True
+            )
         ]
 
     inputs = [example.input for example in table.examples]

@@ -43,6 +43,7 @@ class Result:
     clean_confidence: float | None = None  # the probability of `label`
     confidence: float | None = None  # the same, for the adversarial text
     valid: bool | None = None
+    flagged: bool | None = None  # with a `flag` layer: whether it marks the adversarial text
 
     def pieces(self) -> Iterator[tuple[str, str]]:
         """The text as ("same" | "old" | "new", characters), with long stretches cut and nothing hidden."""

@@ -63,6 +63,19 @@ class UniversalPadding(TypedDict):
     success_rate_interval: Interval
 
 
+class Flagging(TypedDict):
+    """With a `flag` layer. A row is right or flagged unless an attack found a text that is wrong and unflagged."""
+
+    honest_examples: int
+    honest_flag_rate: float | None
+    honest_flag_rate_interval: Interval
+    right_or_flagged: NotRequired[
+        float | None
+    ]  # under every attack; `accuracy_under_attack` is the share that is right
+    right_or_flagged_interval: NotRequired[Interval]
+    attacks: NotRequired[dict[str, float | None]]  # the same, under each
+
+
 class Replayed(TypedDict):
     accuracy: float | None
     accuracy_interval: Interval
@@ -97,6 +110,7 @@ class About(TypedDict):
     data_classes: NotRequired[dict[str, int]]
     answers_vary: NotRequired[bool]  # where all rows are of one class: whether any other text got another
     filter: NotRequired[Filter]
+    flag: NotRequired[Flagging]
     universal_padding: NotRequired[UniversalPadding]
     transfer: NotRequired[Transfer]
 

@@ -21,6 +21,8 @@ class AttackResult(TypedDict):
     oracles: NotRequired[dict[str, float] | None]
     words: NotRequired[str]
     verdict: NotRequired[str]
+    right_or_flagged: NotRequired[float | None]  # these two with a `flag` layer
+    honest_flag_rate: NotRequired[float | None]
 
 
 class CellResult(TypedDict):

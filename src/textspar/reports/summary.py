@@ -7,7 +7,7 @@ from typing import cast, get_args
 from rapidfuzz.distance import Levenshtein
 
 from textspar.records.result import Result
-from textspar.records.run import Accuracies, AttackFigures, Figures, Notice, Outcome, Run, Summary
+from textspar.records.run import Accuracies, AttackFigures, Figures, Flagging, Interval, Notice, Outcome, Run, Summary
 from textspar.reports import stats
 from textspar.reports.verdict import by_row, is_clean, outcome, survived, verdict
 
@@ -67,6 +67,16 @@ def _attack(results: list[Result], seconds: float) -> AttackFigures:
     return entry
 
 
+def _flagging(measured: Flagging, results: Sequence[Result]) -> Flagging:
+    def caught(results: Sequence[Result]) -> tuple[float | None, Interval]:
+        return stats.share([survived([each for each in row if not each.flagged]) for row in by_row(results).values()])
+
+    share, interval = caught(results)
+    names = dict.fromkeys(result.attack for result in results)
+    attacks = {name: caught([each for each in results if each.attack == name])[0] for name in names}
+    return {**measured, "right_or_flagged": share, "right_or_flagged_interval": interval, "attacks": attacks}
+
+
 def _warnings(figures: Figures, results: Sequence[Result]) -> list[Notice]:
     rows = list(by_row(results).values())
 
@@ -111,6 +121,11 @@ def _warnings(figures: Figures, results: Sequence[Result]) -> list[Notice]:
             f"The model calls {rate:.0%} of the other rows {others['label']}. Any filter is hard to evade if it stops "
             "enough honest text."
         )
+    if (flag := figures.get("flag")) and (rate := flag["honest_flag_rate"] or 0) > _MANY_FALSE_POSITIVES:
+        found["honest-flags"] = (
+            f"The flag layer marks {rate:.0%} of the honest rows. Marking everything would catch every attack, so "
+            '"right or flagged" says little. Set its threshold on rows like these.'
+        )
     if figures["partial"]:
         found["partial"] = (
             "This run is unfinished. Easy rows finish first, so its figures are biased. Run its command again."
@@ -139,6 +154,8 @@ def _figures(run: Run, results: Sequence[Result]) -> Figures:
     if "filter" in about:  # a row on which the model failed has not evaded it
         evaded = stats.share([not survived(row) for row in rows if outcome(row, about) != "error"])
         figures["filter"] = {**about["filter"], "evasion_rate": evaded[0], "evasion_rate_interval": evaded[1]}
+    if "flag" in about:
+        figures["flag"] = _flagging(about["flag"], results)
     if not names and (transfer := about.get("transfer")):
         figures["examples"], figures["clean_accuracy"] = transfer["examples"], transfer["clean_accuracy"]
         figures["clean_accuracy_interval"] = transfer["clean_accuracy_interval"]

@@ -29,7 +29,7 @@ def predict(model: Model, data: Data, as_json: Json = False, **options: Any) -> 
     else:
         cells = (
             [
-                row["predicted"] or "error",
+                (row["predicted"] or "error") + " (flagged)" * row["flagged"],
                 row.get("error") or f"{max(row['probabilities'].values()):.3f}",
                 " ‖ ".join(fields_of(row["text"])),
             ]

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from textspar.core.seeding import digest
 from textspar.core.specs import require
+from textspar.core.text import Input
 from textspar.engine.victim import DECISION_DRAWS, Victim
 from textspar.jobs.auditing.setup import Row, decisions
 from textspar.records.result import Result
-from textspar.records.run import Filter, Interval, Notice, Replayed, Transfer
+from textspar.records.run import Filter, Flagging, Interval, Notice, Replayed, Transfer
 from textspar.reports import stats
 from textspar.reports.audit import Audit
 
@@ -66,6 +67,11 @@ def false_positives(victim: Victim, seed: int, others: Sequence[Row], label: int
         false_positive_rows=[number for number, flagged in flags.items() if flagged],
         errors=len(others) - len(flags),
     )
+
+
+def honest_flags(victim: Victim, inputs: Sequence[Input]) -> Flagging:
+    rate, interval = stats.share(victim.model.flagged(inputs))
+    return Flagging(honest_examples=len(inputs), honest_flag_rate=rate, honest_flag_rate_interval=interval)
 
 
 def transfer(victim: Victim, seed: int, rows: Sequence[Row], source: Audit, name: str) -> Transfer:

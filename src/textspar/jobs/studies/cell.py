@@ -85,7 +85,7 @@ def _clean_metrics(model: Any, test: str, cell: Cell) -> tuple[int, dict[str, fl
 
 def _attack_result(run: Audit, name: str) -> AttackResult:
     entry, results = run.summary["attacks"][name], [each for each in run.results if each.attack == name]
-    return AttackResult(
+    result = AttackResult(
         clean_accuracy=entry["clean_accuracy"],
         accuracy_under_attack=entry["accuracy_under_attack"],
         success_rate=entry["success_rate"],
@@ -96,6 +96,9 @@ def _attack_result(run: Audit, name: str) -> AttackResult:
         words=" ".join(str(each.words) for each in results),
         verdict=verdict(run.summary, results)["kind"],
     )
+    if flag := run.summary.get("flag"):
+        result["right_or_flagged"], result["honest_flag_rate"] = flag["attacks"][name], flag["honest_flag_rate"]
+    return result
 
 
 def run_cell(plan: Plan, out: Path, cell: Cell, device: str | None, progress: bool) -> None:
