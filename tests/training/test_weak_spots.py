@@ -16,15 +16,19 @@ def test_garble_damages_its_share_of_the_words():
     assert sum(word != "wonderful" for word in words) == pytest.approx(600, abs=60)
 
 
-def test_weak_spots_edits_the_telling_words_and_hurts_more_than_chance(trained):
+def test_weak_spots_edits_the_telling_words(trained, monkeypatch):
+    """A fifth of the words decide the class, so that blind edits would seldom meet one."""
     rows = [Row(text, toy.LABELS.index(label)) for text, label in ROWS[:64]]
     run, defense = Training(textspar.load(trained).inner.network, rows, rows), WeakSpots(synonyms=0)
     defense.prepare(run)
-    _, _, edited = defense._attack(run, rows, Random(0), learn=False)
+    edited, candidates = [], defense._candidates
+    monkeypatch.setattr(
+        defense, "_candidates", lambda run, word, rng: edited.append(word) or candidates(run, word, rng)
+    )
+    clean, _, step = defense._attack(run, rows, Random(0), learn=False)
     assert all(parameter.grad is None for parameter in run.network.parameters())
-    blind = run.step(rows, run.encode([Garble(0.15).alter(row.input, Random(at)) for at, row in enumerate(rows)], None))
-    guided, by_chance = (run.losses(run.network(step.batch), step.labels).mean() for step in (edited, blind))
-    assert guided > 1.5 * by_chance
+    assert sum(word in [*toy.GOOD, *toy.BAD] for word in edited) > 0.8 * len(edited)
+    assert run.losses(run.network(step.batch), step.labels).mean() > run.losses(clean, step.labels).mean() + 0.05
 
 
 def test_accuracy_under_attack_has_a_say_in_the_best_epoch(tiny, tmp_path, monkeypatch):

@@ -69,9 +69,7 @@ class Flagging(TypedDict):
     honest_examples: int
     honest_flag_rate: float | None
     honest_flag_rate_interval: Interval
-    right_or_flagged: NotRequired[
-        float | None
-    ]  # under every attack; `accuracy_under_attack` is the share that is right
+    right_or_flagged: NotRequired[float | None]  # under every attack
     right_or_flagged_interval: NotRequired[Interval]
     attacks: NotRequired[dict[str, float | None]]  # the same, under each
 

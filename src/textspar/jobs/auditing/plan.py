@@ -36,8 +36,8 @@ def plan(setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: 
     about = _about(setup, attacker, chosen, table)
     rows, others = _choose_rows(attacker, setup, settings, table, about)
     if model.flags:  # with --only-label the other classes are the honest ones; else all unedited rows are
-        honest = others or sample(table.examples, _OTHER_ROWS, False, settings.seed)
-        about["flag"] = checks.honest_flags(victim, [row.input for row in honest])
+        unedited = [example.input for example in sample(table.examples, _OTHER_ROWS, False, settings.seed)]
+        about["flag"] = checks.honest_flags(victim, [row.input for row in others] or unedited)
     padders = [name for name, each in chosen.items() if suite.pads(each.attack)]
     if padders:
         padding.prepare(setup, attacker, rows, others, table, about)
