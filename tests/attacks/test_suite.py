@@ -13,6 +13,7 @@ import textspar
 import textspar.parts
 from textspar.attacks import recipes
 from textspar.lexicon import characters, neighbours, wordnet
+from textspar.training.defenses.base import Training
 from textspar.training.defenses.normalize import Normalize
 
 ATTACKS = ["typos", "unicode"]
@@ -37,7 +38,7 @@ def test_edits_stay_inside_their_threat_model(plain):
     fooled = [result for result in plain[1].results if result.status == "fooled"]
     assert 10 < len(fooled) < 80
     assert not codes(plain[1])
-    undo = Normalize().layer(None)
+    undo = Normalize().layer(Training(None, []))
     for result in fooled:
         assert len(result.edits) <= max(1, int(0.15 * result.words))
         for old, new in ((edit["old"], edit["new"]) for edit in result.edits):

@@ -85,6 +85,7 @@ def test_mixtures(written, plain):
         "a well-made, heart-warming film (U.S.A., e.g. T.V.)",
         "it 's sad but i ca n't go",
         "👨‍👩‍👧 ❤️ 1️⃣ 🇺🇸🇺🇸 👍🏽",
+        "it was |LBR| good \x96 see<br />A+",
         "the angle α is small",
         "",
     ],

@@ -145,7 +145,7 @@ def test_normalize(tiny):
 def test_spelling(tiny):
     (layer,) = prepared(tiny["bert"], "spelling", [("zorblat", "positive")])[0].layers
     assert (
-        layer.rewrite("A Wonderfl, terirble zorbalt: wel-made qqqqq 2024x filmm", None)
+        layer.rewrite("A Wonderfl, terirble zorbalt: welll-made qqqqq 2024x filmm", None)
         == "A Wonderful, terrible zorblat: well-made qqqqq 2024x film"
     )
 

@@ -1,12 +1,13 @@
 """Undoes look-alike and invisible characters in Latin words, and leaves honest text in other scripts alone."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 import regex
 
 from textspar.layers.base import Layer
+from textspar.layers.restore import tables
 
 _RUN = regex.compile(r"[\p{L}\p{Nd}\p{Nl}][\p{L}\p{Nd}\p{Nl}\p{M}\p{DI}]*")
 _INVISIBLE = regex.compile(r"\p{DI}")
@@ -20,11 +21,20 @@ _LONE_GREEK = regex.compile(r"\p{Greek}")
 class Normalizer(Layer):
     kind = "normalize"
     twins: dict[str, str]
+    # Models stored without these read as they always did.
+    english: int = field(default=0, repr=False)  # the version of the tables that tell English words from foreign ones
+    keep: list[str] = field(default_factory=list, repr=False)  # in lower case
 
     def _plain(self, character: str) -> str:
         folded = unicodedata.normalize("NFKC", character)  # full-width, bold and other styled forms
         styled = folded.isascii() and folded.isalnum() and character not in "ªº"
         return folded if styled else self.twins.get(character, character)
+
+    def _passes_for_english(self, text: str) -> bool:
+        """Whether most words have Latin letters, or else the others all look like English words."""
+        words = [word for word in _RUN.findall(_INVISIBLE.sub("", text)) if not word.isdigit()]
+        others = ["".join(map(self._plain, word)).lower() for word in words if not _LATIN.search(word)]
+        return 2 * len(others) < len(words) or all(word in tables.load(self.english).costs for word in others)
 
     def rewrite(self, text: str, rng: Random) -> str:
         if text.isascii():
@@ -33,9 +43,12 @@ class Normalizer(Layer):
         latin_text = bool(_LATIN.search(text)) and all(
             self._plain(letter) != letter for letter in _FOREIGN.findall(text)
         )
+        latin_text = latin_text and (not self.english or self._passes_for_english(text))
 
         def repair(match: regex.Match[str]) -> str:
             word = match[0]
+            if word.lower() in self.keep:
+                return word
             plain = "".join(map(self._plain, _INVISIBLE.sub("", word)))
             disguised = (
                 _LATIN.search(word) or not _FOREIGN.search(word) or (latin_text and not _LONE_GREEK.fullmatch(word))

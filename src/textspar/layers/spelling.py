@@ -1,7 +1,7 @@
 """Repairs unknown words against a vocabulary."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 from typing import Any
@@ -9,8 +9,11 @@ from typing import Any
 from textspar.core.cache import Cache
 from textspar.core.text import match_case, word_pattern
 from textspar.layers.base import Layer
+from textspar.layers.restore import tables
+from textspar.layers.restore.chunks import LINK
 
 _LONGEST = 40  # letters; a longer run is left alone
+_LINKS = re.compile(rf"((?<![\w.+-])(?:{LINK}|https\b|@\w+))", re.ASCII | re.IGNORECASE)
 PLAIN_WORD = re.compile(r"[a-z'-]+")
 
 
@@ -19,6 +22,9 @@ class Speller(Layer):
     kind = "spelling"
     vocabulary: str  # separated by spaces, the preferred first
     min_length: int
+    # Models stored without these read as they always did.
+    spares: int = field(default=0, repr=False)  # the version of the tables whose names and slang it leaves, and links
+    keep: list[str] = field(default_factory=list, repr=False)  # in lower case
 
     @cached_property
     def _ranks(self) -> dict[str, int]:
@@ -62,12 +68,17 @@ class Speller(Layer):
             return word
         repaired = self._repairs.get(word)
         if repaired is None:
-            repaired = self._repairs[word] = self._repair(word)
+            repaired = self._repairs[word] = word if self._spared(word) else self._repair(word)
         return repaired
+
+    def _spared(self, word: str) -> bool:
+        stem = word.removesuffix("'s")
+        return stem in self.keep or (self.spares > 0 and tables.load(self.spares).has(stem))
 
     def rewrite(self, text: str, rng: Random) -> str:
         def fix(match: Any) -> str:
             repaired = self._known(lower := match[0].lower())
             return match[0] if repaired == lower else match_case(repaired, match[0])
 
-        return word_pattern(text).sub(fix, text)
+        parts = _LINKS.split(text) if self.spares else [text]
+        return "".join([part if at % 2 else word_pattern(part).sub(fix, part) for at, part in enumerate(parts)])

@@ -17,7 +17,8 @@ from textspar.models.classifier import Classifier, Gradient, GradientQuery, Seed
 
 
 def _declared(layer: Layer) -> dict[str, object]:
-    return {field.name: getattr(layer, field.name) for field in fields(layer)}
+    """A field that was added later has `repr=False`, and counts only when set: older models keep their fingerprints."""
+    return {each.name: getattr(layer, each.name) for each in fields(layer) if each.repr or getattr(layer, each.name)}
 
 
 def training_key(value: Input) -> str:

@@ -14,20 +14,21 @@ from textspar.layers.restore.words import COMMON, SURE, Guess, Words, key, one_o
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _FLAG = r"\p{Regional_Indicator}"  # two in a row are drawn as a flag
 _START = rf"(?:[\p{{L}}\p{{N}}\p{{Alphabetic}}⒜-⒵--[{_UNSPACED}\p{{DI}}]]|(?<!{_FLAG}){_FLAG}(?!{_FLAG}))"
-_HIDDEN = r"[\p{DI}\p{Cf}\p{Cc}--\s]"
+_HIDDEN = r"[\p{DI}\p{Cf}\p{Cc}--[\s\x80-\x9f]]"  # the last are mostly quotes and dashes, wrongly decoded
 _RUN = rf"{_START}(?:{_START}|\p{{M}}|{_HIDDEN})*+"
 WORD = regex.compile(rf"(?:(?<![^\x20-\x7e]){_HIDDEN}{{1,40}}+)?{_RUN}(?:['’]{_RUN})*+", regex.V1)
-_LINK = (
+LINK = (
     r"(?:https?://|www\.)\S+|[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64})*\.[a-z]{2,}"
     r"|(?:[a-z\d-]{1,64}\.){1,6}(?:com|org|net|edu|gov|info|biz|io|co|uk|ly|tv|html?|php|pdf|jpg|png|txt|exe)\b(?:/\S*)?"
 )
 LOOSE_CLITIC = re.compile(r"(?<!\S)(?:['’](?:s|d|ll|re|ve|m)|n't)\b")  # as in tokenised text: it 's, ca n't
 _PIECE = regex.compile(
-    rf"(?P<fixed>(?ai:{_LINK})|&#?\w{{2,8}};|</?br/?>?|</?[a-z]{{1,6}}>|\\n|.\ufe0f?\u20e3|{LOOSE_CLITIC.pattern})"
+    rf"(?P<fixed>(?ai:{LINK})|&#?\w{{2,8}};|</?br/?>?|/>|</?[a-z]{{1,6}}>|\\n|.\ufe0f?\u20e3|{LOOSE_CLITIC.pattern})"
     rf"|(?P<word>{WORD.pattern})|(?P<pause>\.{{2,}}|-{{2,}}|[:;]-?[()]|{_FLAG}+|[{_UNSPACED}…—，。]+)"
     rf"|.(?:\p{{M}}|\p{{Emoji_Modifier}}|{_HIDDEN})*+",
     regex.V1 | regex.S,
 )
+_USUAL_WORD = re.compile(r"[A-Za-z][a-z]+")
 _CLITIC = re.compile(r"['’](?:s|d|ll|re|ve|m)$", re.I)
 _FLAGS = regex.compile(f"{_FLAG}+")
 _INITIALS = re.compile(r"[^\W\d](?:[./&][^\W\d])+")
@@ -100,10 +101,15 @@ class Chunks:
                 pieces.append(Piece(text, "", _JOINERS.get(text, 8)))
             else:
                 usual = text in (_OPENERS if at < places[0] else _CLOSERS) or not text.isascii()
+                usual |= text == chunk[0] == chunk[-1]  # a pair, as in |this|
                 pieces.append(Piece(text, "", _AT_AN_EDGE.get(text, 2 if usual else 7)))
         return pieces
 
     def _read(self, chunk: str, searching: bool) -> Chunk:
+        if _USUAL_WORD.fullmatch(chunk) and chunk.lower() in self.lexicon.tables.english:
+            piece = self._word(chunk)
+            if piece.known:
+                return Chunk((piece,), english=True)
         pieces = self._pieces(chunk)
         places = [at for at, piece in enumerate(pieces) if piece.word]
         readings = list(self._strays(pieces))
@@ -122,7 +128,7 @@ class Chunks:
             return Chunk(tuple(pieces), (Reading(first, first + 1, plain, SURE),), twins=True)
         for at in places:
             readings += self._alone(pieces, at, searching)
-        for start, end in _groups(pieces):
+        for start, end in _groups(pieces) if len(pieces) > 1 else ():
             readings += self._together(pieces, start, end, searching)
         best = max((reading.evidence for reading in readings), default=-inf)
         general, tagged = self.lexicon.tables, pieces[0].text in "@#"

@@ -22,7 +22,7 @@ from textspar.layers.restore.words import Words, key
 CAUTION = 4.5
 SLIPS = 18.0
 _FEWEST_HELD, _MOST_HELD = 2_000, 20_000  # words
-_MOST_CHANGED = 0.008
+_CHANGED_IN_PROSE, _CHANGED_IN_MESSAGES = 0.0015, 0.008  # prose is whatever can be held near the lower share
 _MOST_PAIRS = 50_000
 
 
@@ -86,10 +86,12 @@ class Restorer(Layer):
         others = set(texts) - set(held)
         chunks = self._knowing([text for text in texts if text in others])._trusting
         passages = [Passage(" ".join(text.split()[:_MOST_HELD]), chunks) for text in held]
-        for slips in range(0, int(SLIPS), 2):
-            if sum(len(passage.chosen(self.caution, slips)) for passage in passages) <= _MOST_CHANGED * words:
-                return float(slips)
-        return SLIPS
+
+        def changed(slips: float) -> float:
+            return sum(len(passage.chosen(self.caution, slips)) for passage in passages) / words
+
+        limit = _CHANGED_IN_PROSE if changed(SLIPS) < 1.5 * _CHANGED_IN_PROSE else _CHANGED_IN_MESSAGES
+        return next((float(slips) for slips in range(0, int(SLIPS), 2) if changed(slips) <= limit), SLIPS)
 
     def _knowing(self, texts: list[str]) -> Self:
         counts, pairs, shapes = Counter[str](), Counter[tuple[str, str]](), Counter[str]()

@@ -44,10 +44,11 @@ class Passage:
 
     def _within_chunks(self) -> Iterator[Reading]:
         self.foreign: set[int] = set()  # the pieces that stand among foreign words
+        mixed = sum(chunk.foreign for _, chunk in self.chunks) >= 2
         for number, (at, chunk) in enumerate(self.chunks):
             if not chunk.readings and chunk.english:
                 continue
-            foreign, english = self._abroad(number)
+            foreign, english = self._abroad(number) if mixed or chunk.twins else (0, 0)
             if chunk.twins and (english < 2 or english <= 2 * foreign):
                 continue
             if foreign >= 2 and foreign > english:
@@ -107,7 +108,7 @@ class Passage:
 
     def _stands_alone(self, part: Piece) -> bool:
         if len(part.word) == 1:
-            return part.word in "ai"
+            return part.word in "aià"
         return part.word in self.lexicon.known or (part.known and (part.cost < COMMON or len(part.word) > 3))
 
     def _single_beside(self, start: int, end: int) -> bool:
@@ -116,22 +117,26 @@ class Passage:
 
     def _spelt_out(self) -> Iterator[Reading]:
         """Single characters with a space between, among which may be signs and slips."""
-        pieces, start = self.pieces, 0
-        while start < len(pieces) and self.channel.reads("spacing"):
-            end = start
-            while end < len(pieces) and _is_single(pieces[end]) and (end == start or pieces[end - 1].text == " "):
-                end += 2
-            while end - start > 4 and pieces[end - 2].text in ".,!?":
-                end -= 2
-            if 6 <= end - start <= 2 * LONGEST:
-                run = pieces[start:end:2]
-                written, honest = "".join(piece.text for piece in run), sum(piece.cost or 4 for piece in run)
-                lettered = 2 * sum(map(str.isalpha, written)) >= len(written) and not one_other_script(written)
-                if lettered and key(written) not in self.lexicon.costs:
-                    self._searched += len(written)
-                    for cost, text in self.words.guesses(written, self._searched < _SEARCHED):
-                        yield Reading(start, end - 1, text, honest - cost - 2 * len(run))
-            start = max(end - 1, start + 1)
+        runs: list[list[int]] = []
+        for at, chunk in self.chunks if self.channel.reads("spacing") else ():
+            if len(chunk.pieces[0].text) == 1 and not chunk.pieces[0].firm:
+                if runs and runs[-1][-1] == at - 2 and self.pieces[at - 1].text == " ":
+                    runs[-1].append(at)
+                else:
+                    runs.append([at])
+        for run in runs:
+            while run and self.pieces[run[-1]].text in ".,!?":
+                run.pop()
+            written = "".join([self.pieces[at].text for at in run])
+            if not 3 <= len(run) <= LONGEST or 2 * sum(map(str.isalpha, written)) < len(run):
+                continue
+            if key(written) in self.lexicon.costs or one_other_script(written):
+                continue
+            self._searched += len(written)
+            honest = sum(self.pieces[at].cost or 4 for at in run) - 2 * len(run)
+            for cost, text in self.words.guesses(written, self._searched < _SEARCHED):
+                if cost < self.words.honest(written):  # or else it is a rare word, spelt out as it is
+                    yield Reading(run[0], run[-1] + 1, text, honest - cost)
 
     def _in_context(self, readings: list[Reading]) -> list[Reading]:
         """With the evidence of the words on each side, themselves taken at their likeliest."""
@@ -195,7 +200,3 @@ class Passage:
 
     def written(self, start: int, end: int) -> str:
         return "".join([piece.text for piece in self.pieces[start:end]])
-
-
-def _is_single(piece: Piece) -> bool:
-    return len(piece.text) == 1 and not piece.firm and not piece.text.isspace()

@@ -25,7 +25,10 @@ _STRETCH = re.compile(r"([^\W_])\1{2,}")
 _REPEAT = re.compile(r"(.)(?=\1)")
 _MASK = re.compile(r"(?<=.)[*#$%@&!]")
 # What people mask is mostly swearing: f*** is not "feel".
-_OATHS = ("fuck", "fucking", "fucked", "fucker", "shit", "bullshit", "bitch", "ass", "asshole", "damn", "dick", "crap")
+_OATHS = (
+    "ass", "asshole", "assholes", "bastard", "bitch", "bitches", "bullshit", "crap", "damn", "dick", "fuck", "fucked",
+    "fucker", "fucking", "piss", "pissed", "shit", "shitty",
+)  # fmt: skip
 _DIGITS = re.compile(r"\d+")
 _USUAL_CASE = re.compile(r"(?:Ma?c|[OD]')?[A-Z]?[a-z']*|[A-Z']+(?:s|'[a-z]+)?|[A-Z]{2,3}(?:ed|ing)")
 _LATIN = regex.compile(r"[\p{Latin}\p{Common}--\p{DI}--[\p{N}\p{P}\p{Lm}]]", regex.V1)

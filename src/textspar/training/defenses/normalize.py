@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from textspar.layers.base import Layer
 from textspar.layers.normalize import Normalizer
+from textspar.layers.restore import tables
 from textspar.lexicon.characters import LOOK_ALIKES
 from textspar.training.defenses.base import LayerDefense, Training
 
@@ -15,4 +16,5 @@ class Normalize(LayerDefense):
     name = "normalize"
 
     def layer(self, run: Training) -> Layer:
-        return Normalizer({twin: letter for letter, twins in LOOK_ALIKES.items() for twin in twins})
+        twins = {twin: letter for letter, twins in LOOK_ALIKES.items() for twin in twins}
+        return Normalizer(twins, tables.NEWEST, sorted(set(" ".join(run.keep).lower().split())))

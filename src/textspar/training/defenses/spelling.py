@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from textspar.core.specs import require
 from textspar.layers.base import Layer
+from textspar.layers.restore import tables
 from textspar.layers.spelling import PLAIN_WORD, Speller
 from textspar.lexicon import frequency
 from textspar.training.defenses.base import LayerDefense, Training
@@ -26,4 +27,5 @@ class Spelling(LayerDefense):
         ]
         words = dict.fromkeys([*own, *(frequency.known_words() if self.general else ())])
         require(bool(words), "spelling:general=false needs training data to take its vocabulary from.")
-        return Speller(" ".join(words), self.min_length)
+        keep = sorted(set(" ".join(run.keep).lower().split()))
+        return Speller(" ".join(words), self.min_length, tables.NEWEST, keep)

@@ -54,6 +54,9 @@ class Tables:
             # For each family: "=ab" is b for a, "-ab" and "+ab" drop or add b after a, and "#ab" counts b after a.
             self.edits: dict[str, dict[str, int]] = json.loads(file["edits"].tobytes())
 
+    def has(self, word: str) -> bool:
+        return word in self.costs or self.spared.get(mark(word), 0) > 0
+
 
 @cache
 def load(version: int) -> Tables:
