@@ -2,7 +2,7 @@
 
 usage: python scripts/build_synonyms.py WORDNET_FOLDER
 
-Run build_neighbours.py first. The commonest words take their synonyms from synonym_groups.txt. Any other adjective
+Run build_neighbours.py first. The commonest words take their synonyms from synonym_groups.txt. A rarer adjective
 or adverb keeps those of its neighbours that share a sense with it, if that sense accounts for most uses of both, going
 by the counts in WordNet's sense-tagged texts. Nouns and verbs chosen so too often differ in the words that they go
 with. The phrases are WordNet's entries of two to four words.
@@ -18,9 +18,11 @@ from build_neighbours import forms
 from wordnet_files import read_senses, read_synsets
 
 from textspar.lexicon import neighbours, tagging, wordnet
+from textspar.lexicon.frequency import frequent_words
 
 MIN_SENSE_SHARE = 0.7
 MIN_CLOSENESS = 0.87
+COMMONEST = 9000  # words that stand in too many idioms for WordNet's senses to tell their synonyms
 COMPARED = ("JJR", "JJS", "RBR", "RBS")  # left out: few near synonyms compare alike, as "better" and "finer" show
 Pair = tuple[str, str, str]  # a word, its Penn tag, and a synonym
 
@@ -73,7 +75,7 @@ def main(folder: Path) -> None:
     table: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for word, tag, name in grouped():
         table[word, tag][name] = None
-    listed = {word for word, _ in table}
+    listed = {word for word, _ in table} | set(frequent_words()[:COMMONEST])
     for word, tag, name in by_sense(folder):
         if word not in listed:
             table[word, tag][name] = None

@@ -65,6 +65,9 @@ def test_the_table_is_what_its_script_derives(data_dir):
 
 def test_a_disguise_never_spells_other_words():
     assert "not able" not in set(disguised("notable", Random(0), ["split"], draws=200))
+    assert "a typical" not in set(disguised("atypical", Random(0), ["split"], draws=200))
+    assert "goood" not in set(disguised("god", Random(0), ["stretched"], draws=200))
+    assert options("not able", 0, "disguises:only=joined") == []
     assert "bet" not in set(disguised("beat", Random(0), ["masked"], draws=200))
     assert "weak" not in set(disguised("week", Random(0), ["sound"], draws=200))
 
@@ -101,10 +104,10 @@ def test_a_bad_choice_of_families_is_explained(spec, message):
 
 
 def test_numbers_links_and_addresses_stay_whole():
-    kept = ["0800 505060", "www.prizes.example/claim-now", "winner@prizes.example", "£150ppm", "prizes.com"]
-    text = Text("call {} visit {} write {} costs {} open {}".format(*kept))
+    kept = ["0800 505060", "www.prizes.example/claim-now", "winner@prizes.example", "£150ppm", "prizes.com", "@winner"]
+    text = Text("call {} visit {} write {} costs {} open {} follow {}".format(*kept))
     found = [(at, new) for at in range(len(text)) for new in options(text.source, at)]
-    assert {text.words[at] for at, _ in found} == {"call", "visit", "write", "costs", "open"}
+    assert {text.words[at] for at, _ in found} == {"call", "visit", "write", "costs", "open", "follow"}
     assert all(f" {part}" in text.replace(at, new).input for at, new in found for part in kept)
 
 

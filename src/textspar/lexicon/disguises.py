@@ -36,6 +36,11 @@ def _real_words() -> frozenset[str]:
     return frozenset(frequent_words())
 
 
+def is_word(spelling: str) -> bool:
+    """Whether a reader would take the spelling as it stands, and not look for a word behind it."""
+    return spelling.lower() in _real_words()
+
+
 @cache
 def _typeface(name: str) -> dict[str, str]:
     """The ASCII letters that Unicode has in this typeface."""
@@ -64,7 +69,7 @@ def _sound(letters: list[str], most: int, rng: Random) -> str:
         if matches := list(re.finditer(pattern, spelt)):
             match = rng.choice(matches)
             changed = spelt[: match.start()] + match.expand(new) + spelt[match.end() :]
-            if Levenshtein.distance(lower, changed) <= most and changed not in _real_words():
+            if Levenshtein.distance(lower, changed) <= most and not is_word(changed):
                 spelt = changed
     return word if spelt == lower else match_case(spelt, word)
 
@@ -73,7 +78,7 @@ def _masked(letters: list[str], most: int, rng: Random) -> str:
     mask = rng.choice(["*", "*", "_", "#", ""])
     inner = _swapped(letters[1:-1], most, rng, lambda letter: [mask] * (letter in _VOWELS))
     masked = letters[0] + inner + letters[-1]
-    return "".join(letters) if masked.lower() in _real_words() else masked
+    return "".join(letters) if is_word(masked) else masked
 
 
 def _symbols(letters: list[str], most: int, rng: Random) -> str:
@@ -84,6 +89,8 @@ def _stretched(letters: list[str], most: int, rng: Random) -> str:
     last = len(letters) - 1
     places = [at for at, letter in enumerate(letters) if letter in _VOWELS or (at == last and letter.islower())]
     at = rng.choice(places or [last])
+    if is_word(spliced(letters, at, at, letters[at])):  # "goood" is not "god"
+        return "".join(letters)
     # At least two more, since one more can spell another word. Scripts without case are not stretched.
     more = rng.randint(2, max(2, min(most, 5))) * (letters[at].lower() != letters[at].upper())
     return spliced(letters, at, at, letters[at] * more)
@@ -119,7 +126,7 @@ def _spaced(letters: list[str], most: int, rng: Random) -> str:
 def _split(letters: list[str], most: int, rng: Random) -> str:
     at = rng.randrange(1, len(letters))
     halves = "".join(letters[:at]), "".join(letters[at:])
-    if all(len(half) > 1 and half.lower() in _real_words() for half in halves):  # "not able" is not "notable"
+    if all(is_word(half) if len(half) > 1 else half in "aA" for half in halves):  # "a typical" is not "atypical"
         return "".join(halves)
     return rng.choice("  .-").join(halves)
 

@@ -1,6 +1,10 @@
 """Links and addresses, which stop working if one character changes."""
 
+from functools import lru_cache
+
 import regex
+
+from textspar.core.text import Text
 
 _REST = r"""[^\s<>"“”，。、；！？（）「」]*(?<![.,;:!?'’])"""  # up to the punctuation of the sentence around it
 _NAME = r"\p{Latin}0-9_\-"
@@ -18,3 +22,16 @@ LINK = regex.compile(
     regex.IGNORECASE | regex.VERBOSE,
 )
 """Web links, with or without a scheme; e-mail addresses; IPv4 addresses."""
+
+_HANDLE = regex.compile(r"(?<!\w)@\w+")
+
+
+@lru_cache(256)
+def _addresses(source: str) -> list[tuple[int, int]]:
+    return [match.span() for pattern in (LINK, _HANDLE) for match in pattern.finditer(source)]
+
+
+def in_address(text: Text, position: int) -> bool:
+    """Whether the original's word is part of a link, an address or a handle such as @name."""
+    start, end = text.spans[position]
+    return any(left < end and start < right for left, right in _addresses(text.source))

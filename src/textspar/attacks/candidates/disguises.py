@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from random import Random
 
 from textspar.attacks.base import Local
 from textspar.core.specs import require, unknown
 from textspar.core.text import Replacement, Text
-from textspar.lexicon.disguises import FAMILIES, disguised, mixtures
-from textspar.lexicon.links import LINK
+from textspar.lexicon.disguises import FAMILIES, disguised, is_word, mixtures
+from textspar.lexicon.links import in_address
 
 
 def chosen_families(only: str | None = None, without: str | None = None) -> tuple[str, ...]:
@@ -23,15 +22,8 @@ def chosen_families(only: str | None = None, without: str | None = None) -> tupl
     return tuple(name for name in FAMILIES if name in kept and name not in dropped)
 
 
-@lru_cache(256)
-def _links(source: str) -> list[tuple[int, int]]:
-    return [match.span() for match in LINK.finditer(source)]
-
-
 def _stays_whole(text: Text, position: int) -> bool:
-    start, end = text.spans[position]
-    in_link = any(left < end and start < right for left, right in _links(text.source))
-    return in_link or any(map(str.isnumeric, text.words[position]))
+    return in_address(text, position) or any(map(str.isnumeric, text.words[position]))
 
 
 @dataclass(frozen=True)
@@ -60,5 +52,6 @@ class LegibleDisguises(Local):
     def _joined(self, text: Text, position: int) -> Iterator[Replacement]:
         if "joined" in self.families and position + 1 < len(text) and not _stays_whole(text, position + 1):
             gap = text.source[text.spans[position][1] : text.spans[position + 1][0]]
-            if gap == " ":
-                yield Replacement(text.words[position] + text.words[position + 1], "joined", joins=True)
+            joined = text.words[position] + text.words[position + 1]
+            if gap == " " and not is_word(joined):  # "notable" is not "not able"
+                yield Replacement(joined, "joined", joins=True)

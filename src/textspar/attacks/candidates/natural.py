@@ -9,6 +9,7 @@ from textspar.core.text import Text, match_case
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
 from textspar.lexicon import synonyms, tagging
+from textspar.lexicon.links import in_address
 
 _CONTEXT = 13  # words that the masked LM sees, the gap among them
 _RARE = -9.0  # the log-probability given to a word that the masked LM has no single token for
@@ -21,13 +22,16 @@ def _in_title(text: Text, position: int) -> bool:
 
 @dataclass(frozen=True)
 class Synonyms(Local):
-    """Words that share the word's usual sense, in its form. A word in a fixed phrase or a title gets none."""
+    """Words that share the word's usual sense, in its form. A word in a fixed phrase, title or link gets none."""
 
     def __call__(self, text: Text, position: int, rng: Random) -> list[str]:
-        found = synonyms.synonyms(text[position], tagging.tag(text, position))
-        if not found or _in_title(text, position) or synonyms.in_phrase(text, position):
+        old = text[position]
+        # The tagger takes a word in capitals for a name.
+        tag = tagging.tag(Text(old.lower()), 0) if old.isupper() else tagging.tag(text, position)
+        found = synonyms.synonyms(old, tag)
+        if not found or _in_title(text, position) or in_address(text, position) or synonyms.in_phrase(text, position):
             return []
-        return [match_case(word, text[position]) for word in found]
+        return [match_case(word, old) for word in found]
 
 
 @dataclass(frozen=True)
