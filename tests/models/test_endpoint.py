@@ -20,7 +20,9 @@ from support import ROOT, ROWS, read_lines
 import textspar
 from textspar import TextsparError
 from textspar.core.errors import ModelError
-from textspar.models.adapters.endpoint import Endpoint, shared_among
+from textspar.models.adapters.formats import Paths
+from textspar.models.adapters.http_settings import HttpSettings, shared_among
+from textspar.models.adapters.server import Server
 
 TEXTS = [text for text, _ in ROWS[:24]]
 
@@ -176,7 +178,9 @@ def answering(reply, **settings):
         lambda request: httpx.Response(200, content=json.dumps(reply(json.loads(request.content))))
     )
     with mock.patch("httpx.Client", partial(httpx.Client, transport=transport)):
-        return Endpoint("http://127.0.0.1/", retries=0, **settings)
+        chosen = HttpSettings(retries=0, **settings)
+        server = Server(httpx.URL("http://127.0.0.1/"), Paths(chosen), chosen, chosen.batch)
+    return lambda texts: [result.scores for result in server.take(texts)]
 
 
 KEYS = st.lists(st.text(st.characters(exclude_characters=".*"), min_size=1, max_size=4), max_size=3)

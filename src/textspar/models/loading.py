@@ -75,14 +75,9 @@ def _open(model: Any, options: ModelOptions) -> Classifier:
 
 
 def _endpoint(url: str, options: ModelOptions) -> Classifier:
-    from functools import partial
-
     from textspar.models.adapters.endpoint import Endpoint
 
-    endpoint = specs.call(partial(Endpoint, url), "--http", specs.parse_pairs(options.get("http") or "", "--http"))
-    batch = 8 * endpoint.batch * endpoint.concurrency
-    labels = class_names(options.get("labels"))
-    return FunctionClassifier(endpoint, labels, options.get("scores") or "probabilities", endpoint.name, batch)
+    return Endpoint(url, options)
 
 
 def _script(spec: str, options: ModelOptions) -> Classifier:

@@ -39,7 +39,7 @@ class ModelOptions(TypedDict, total=False):
     http: Annotated[
         str | None,
         Setting(
-            "An endpoint's batch, concurrency, rate, timeout, retries, request and response.",
+            "A server's preset, request, response, body.FIELD, header.NAME, batch, concurrency, rate and the like.",
             metavar="KEY=VALUE,...", group=GROUP, stored=False,
         ),
     ]  # fmt: skip

@@ -15,7 +15,7 @@ from textspar.core import progress as progress_bar
 from textspar.engine import sharding
 from textspar.engine.sent_model import SentModel
 from textspar.jobs.auditing.setup import Row, Setup
-from textspar.models.adapters import endpoint
+from textspar.models.adapters.http_settings import HttpSettings, shared_among
 from textspar.records import run_folder
 from textspar.records.result import Result
 
@@ -32,22 +32,22 @@ def _usage(attacker: Attacker) -> dict[str, float]:
 
 
 def _worker(
-    setup: Setup, sent: SentModel | None, token: str | None
+    setup: Setup, sent: SentModel | None, secrets: dict[str, str]
 ) -> Callable[[tuple[Attack, list[Row]]], tuple[list[Result], dict[str, float]]]:
-    if token is not None:
-        os.environ[endpoint.TOKEN_VARIABLE] = token
+    os.environ.update(secrets)
     attacker = (replace(setup, model=sent.unpack()) if sent else setup).attacker()
     return lambda shard: (list(setup.results(attacker, *shard)), _usage(attacker))
 
 
-def _start(setup: Setup, workers: int) -> Callable[[], Callable[[Any], Any]]:
-    """Gives a worker what only this machine has. The token goes as an argument, since Ray logs environments."""
+def _start(setup: Setup, workers: int, served: bool) -> Callable[[], Callable[[Any], Any]]:
+    """Gives a worker what only this machine has. Keys go as an argument, since Ray logs environments."""
     name = os.fspath(setup.model) if isinstance(setup.model, str | os.PathLike) else ""
-    if not name.startswith(("http://", "https://")):
-        return partial(_worker, setup, SentModel.pack(name), None)
+    if not served:
+        return partial(_worker, setup, SentModel.pack(name), {})
     options = setup.options.copy()
-    options["http"] = endpoint.shared_among(options.get("http"), workers)
-    return partial(_worker, replace(setup, options=options), None, os.environ.get(endpoint.TOKEN_VARIABLE, ""))
+    options["http"] = shared_among(options.get("http"), workers)
+    secrets = HttpSettings.parse(options["http"]).secrets()
+    return partial(_worker, replace(setup, options=options), SentModel.pack(name), secrets)
 
 
 RunAttack = Callable[[Attack, list[Row], Counter[str]], Iterator[Result]]
@@ -58,7 +58,8 @@ def runner(setup: Setup, attacker: Attacker, ray: str | None) -> Iterator[RunAtt
     if not ray:
         yield lambda attack, rows, _: setup.results(attacker, attack, rows)
         return
-    with sharding.connect(ray) as cluster, sharding.actors(_start(setup, cluster.workers), ray) as spread:
+    served = (attacker.victim.model.bare() or attacker.victim.model).paid
+    with sharding.connect(ray) as cluster, sharding.actors(_start(setup, cluster.workers, served), ray) as spread:
 
         def sharded(attack: Attack, rows: list[Row], usage: Counter[str]) -> Iterator[Result]:
             size = max(min(_SHARD, len(rows) // 2), min(setup.in_flight, len(rows) // 32), 1)

@@ -22,6 +22,13 @@ def nest(value: Any, path: list[str]) -> Any:
     return [nest(item, path[1:]) for item in value] if path[0] == "*" else {path[0]: nest(value, path[1:])}
 
 
+def merged(under: Any, over: Any) -> Any:
+    """The fields of both. Where they clash, those of `over`."""
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: merged(under.get(key), value) for key, value in over.items()}
+
+
 def pick(value: Any, path: list[str]) -> Any:
     """Raises `LookupError` or `ValueError` if nothing is there."""
     if not path:

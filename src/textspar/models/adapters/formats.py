@@ -1,0 +1,142 @@
+"""The requests and answers of servers that classify. Each preset of `--http` is a class here."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from textspar.core.specs import require
+from textspar.core.text import Input, fields_of
+from textspar.models.adapters import json_shapes
+from textspar.models.adapters.answers import by_name
+from textspar.models.adapters.http_settings import HttpSettings
+
+
+class Result(NamedTuple):
+    scores: Any  # in any form that a function may return
+    flags: Mapping[str, bool] | None = None  # for labels scored separately, the server's own decisions
+
+
+class Paths:
+    """The texts go under the dotted path `request`, and the results are under `response`."""
+
+    usual_request, usual_response = "inputs", ""
+    constants: ClassVar[dict[str, object]] = {}
+    usual_label: str | None = None  # the one to audit, where it is known to score each label by itself
+
+    def __init__(self, settings: HttpSettings) -> None:
+        request = self.usual_request if settings.request is None else settings.request
+        response = self.usual_response if settings.response is None else settings.response
+        self.request, self.response = json_shapes.steps(request, "request"), json_shapes.steps(response, "response")
+        require(self.request.count("*") < 2, "--http: request can hold only one *, which stands for the list of texts.")
+        require(
+            not settings.body or self.request[:1] not in ([], ["*"]),
+            "--http: with body fields, request must start with the name of a field.",
+        )
+        self.label = settings.label or self.usual_label
+        self.settings, self.single = settings, settings.single and "*" not in self.request
+        self.expected = f"JSON with a result for each text at '{'.'.join(self.response) or '.'}' (see --http)"
+        self._form: dict[str, str] = {}  # of the first answer
+
+    def item(self, value: Input) -> object:
+        return value if isinstance(value, str) else {"text": value[0], "text_pair": value[1]}
+
+    def texts(self, inputs: list[Input]) -> Any:
+        items = list(map(self.item, inputs))
+        return json_shapes.nest(items[0] if self.single else items, self.request)
+
+    def body(self, inputs: list[Input]) -> object:
+        return json_shapes.merged(json_shapes.merged(self.constants, self.settings.body), self.texts(inputs))
+
+    def rows(self, answer: Any, count: int) -> list[Any]:
+        found = json_shapes.pick(answer, self.response)
+        wrapped = isinstance(found, list) and len(found) == 1
+        return [found] if self.settings.single and not wrapped else json_shapes.rows(found, count)
+
+    def results(self, answer: Any, count: int) -> list[Result]:
+        rows = self.rows(answer, count)
+        (form,) = set(map(json_shapes.form, rows))
+        if self._form.setdefault("first", form) != form:
+            raise ValueError("another kind of result than before")
+        return list(map(Result, rows))
+
+
+class HuggingFace(Paths):
+    def body(self, inputs: list[Input]) -> object:
+        usual = self.request == ["inputs"] and not self.response
+        return json_shapes.merged({"parameters": {"top_k": None}} if usual else {}, super().body(inputs))
+
+    def rows(self, answer: Any, count: int) -> list[Any]:
+        rows = super().rows(answer, count)
+        named = by_name(rows) or {}
+        if len(named) == count == 2 and math.isclose(sum(named.values()), 1, abs_tol=2e-3):
+            raise ValueError("one pair's two classes, as Text Embeddings Inference answers two texts")
+        return rows
+
+
+class TextEmbeddingsInference(Paths):
+    """Each item of a batch is a list of one text or two. A flat list would be one pair."""
+
+    constants: ClassVar[dict[str, object]] = {"truncate": True}
+
+    def item(self, value: Input) -> object:
+        return list(fields_of(value))
+
+
+class KServe(Paths):
+    """The Open Inference Protocol, version 2. `request` and `response` are the names of tensors."""
+
+    usual_request = "input-0"
+
+    def __init__(self, settings: HttpSettings) -> None:
+        super().__init__(settings)
+        self.expected = f"an inference response with a row for each text in {settings.response or 'its first output'}"
+
+    def texts(self, inputs: list[Input]) -> Any:
+        data = [text for value in inputs for text in fields_of(value)]
+        shape = [len(inputs)] if len(data) == len(inputs) else [len(inputs), 2]
+        return {"inputs": [{"name": ".".join(self.request), "shape": shape, "datatype": "BYTES", "data": data}]}
+
+    def rows(self, answer: Any, count: int) -> list[Any]:
+        wanted = ".".join(self.response)
+        tensors = [each for each in answer["outputs"] if wanted in ("", each["name"])]
+        if tensors[0]["shape"][0] != count and count > 1:
+            raise ValueError("not a row for each text")
+        rows = np.array(tensors[0]["data"], object).reshape(count, -1)  # the data may be flat or nested
+        kind = float if tensors[0]["datatype"].startswith("FP") else lambda each: each
+        return [list(map(kind, row)) if len(row) > 1 else kind(row[0]) for row in rows]
+
+
+class MLflow(Paths):
+    usual_response = "predictions"
+
+
+class Moderation(Paths):
+    """OpenAI's format. It flags a category at a threshold of its own, which it does not publish."""
+
+    usual_request, usual_response, usual_label = "input", "results", "flagged"
+
+    def item(self, value: Input) -> object:
+        require(isinstance(value, str), "The moderation format takes single texts, not pairs.")
+        return value
+
+    def results(self, answer: Any, count: int) -> list[Result]:
+        return list(map(self._result, self.rows(answer, count)))
+
+    def _result(self, row: Any) -> Result:
+        scores, flags = row["category_scores"], row["categories"]
+        known = {name: float(scores[name]) for name in scores if scores[name] is not None}
+        json_shapes.form(known)
+        if self.label == "flagged":
+            return Result({"flagged": max(known.values())}, {"flagged": bool(row["flagged"])})
+        return Result(known, {name: bool(flags[name]) for name in known})
+
+
+PRESETS: dict[str, type[Paths]] = {
+    "huggingface": HuggingFace,
+    "tei": TextEmbeddingsInference,
+    "kserve": KServe,
+    "mlflow": MLflow,
+    "openai-moderation": Moderation,
+}

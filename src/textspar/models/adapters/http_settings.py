@@ -1,0 +1,86 @@
+"""The settings that `--http` takes. Keys are not among them: they are read from the environment when they are sent."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from typing import Literal
+
+import regex
+
+from textspar.core import specs
+from textspar.core.specs import require
+from textspar.models.adapters import json_shapes
+
+TOKEN_VARIABLE = "TEXTSPAR_HTTP_TOKEN"
+Preset = Literal["huggingface", "tei", "kserve", "mlflow", "openai-moderation"]
+
+
+@dataclass
+class HttpSettings:
+    preset: Preset = "huggingface"
+    request: str | None = None
+    response: str | None = None
+    single: bool = False  # one bare text in each request
+    label: str | None = None  # the one to audit, of several that are scored separately
+    batch: int = 32
+    concurrency: int = 4
+    rate: float = 0.0
+    timeout: float = 30.0
+    retries: int = 4
+    backoff: float = 0.5
+    body: dict[str, object] = field(default_factory=dict, init=False)  # constant fields of each request
+    headers: dict[str, str] = field(default_factory=dict, init=False)  # the variable that holds each
+
+    def __post_init__(self) -> None:
+        require(
+            min(self.batch, self.concurrency) >= 1 and self.timeout > 0,
+            "--http: batch, concurrency and timeout must be above 0.",
+        )
+
+    @classmethod
+    def parse(cls, http: str | None) -> "HttpSettings":
+        given = specs.parse_pairs(http or "", "--http")
+        plain = {key: value for key, value in given.items() if not key.startswith(("body.", "header."))}
+        settings = specs.call(cls, "--http", plain)
+        for key, value in given.items():
+            kind, _, name = key.partition(".")
+            if kind == "header":
+                require(bool(regex.fullmatch(r"[\w-]+", name, regex.ASCII)), f"--http: '{name}' is no header's name.")
+                settings.headers[name] = value
+            elif kind == "body":
+                path = json_shapes.steps(name, key)
+                require(bool(path) and "*" not in path, f"--http: {key} must name one field, as body.model does.")
+                settings.body = json_shapes.merged(settings.body, json_shapes.nest(_constant(value), path))
+        return settings
+
+    def secrets(self) -> dict[str, str]:
+        """The variables of the environment that requests need, with their values."""
+        return {name: os.environ.get(name, "").strip() for name in (TOKEN_VARIABLE, *self.headers.values())}
+
+    def sent_headers(self) -> dict[str, str]:
+        secrets, headers = self.secrets(), {"content-type": "application/json"}
+        if token := secrets[TOKEN_VARIABLE]:
+            require(token.isascii() and token.isprintable(), f"{TOKEN_VARIABLE} holds characters that no token has.")
+            headers["authorization"] = f"Bearer {token}"
+        for name, variable in self.headers.items():
+            value = headers[name.lower()] = secrets[variable]
+            # The message leaves out what was written, which may be the key itself.
+            require(
+                bool(value) and value.isascii() and value.isprintable(),
+                f"--http: header.{name} takes the name of an environment variable, which must be set to plain text.",
+            )
+        return headers
+
+
+def _constant(written: str) -> object:
+    try:
+        return json.loads(written)
+    except (ValueError, RecursionError):
+        return written
+
+
+def shared_among(http: str | None, processes: int) -> str:
+    """The `--http` settings for each of several processes, so that together they keep the user's limits."""
+    limits = HttpSettings.parse(http)
+    share = {"rate": limits.rate / processes, "concurrency": max(1, limits.concurrency // processes)}
+    return ",".join(f"{key}={value}" for key, value in (specs.parse_pairs(http or "", "--http") | share).items())
