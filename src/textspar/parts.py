@@ -7,6 +7,7 @@ from textspar.attacks.candidates.synonyms import Neighbours, WordNetSynonyms
 from textspar.attacks.constraints import EditDistance, Fluency, PartOfSpeech, Similarity
 from textspar.attacks.searches.genetic import Genetic
 from textspar.attacks.searches.greedy import Greedy
+from textspar.attacks.searches.sieve import Sieve
 from textspar.attacks.searches.spar import Spar
 from textspar.attacks.trial import Trial
 from textspar.attacks.validity import Valid
@@ -19,5 +20,6 @@ from textspar.training.defenses.base import LayerDefense, Row, Step, Training
 __all__ = [
     "Bugs", "Classifier", "Disguises", "EditDistance", "Fluency", "Genetic", "Greedy", "Layer", "LayerDefense", "Local",
     "MaskedLM", "ModelCandidates", "ModelConstraint", "Neighbours", "PartOfSpeech", "RandomCharacters", "Result", "Row",
-    "Similarity", "Spar", "Step", "Text", "TextConstraint", "Training", "Trial", "Typos", "Valid", "WordNetSynonyms",
+    "Sieve", "Similarity", "Spar", "Step", "Text", "TextConstraint", "Training", "Trial", "Typos", "Valid",
+    "WordNetSynonyms",
 ]  # fmt: skip

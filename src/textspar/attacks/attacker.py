@@ -87,14 +87,16 @@ class Attacker:
         if self.bare is None or goal.ran_out:
             return None
         stand_in = Goal(self.bare, goal.label, goal.target, goal.budget, goal.rng)
-        found = yield from self._search(Trial(trial.attack, trial.text, stand_in, trial.seed, trial.context))
+        replayed = Trial(trial.attack, trial.text, stand_in, trial.seed, trial.context)
+        found = yield from self._search(replayed)
         if found and (verdict := (yield from goal.confirm(found.text.input))):
             trial.stage, trial.cap = "replay", max(trial.cap, len(found.text.edits))
+            trial.prune = replayed.prune
             return Fooled(found.text, verdict)
         return None
 
     def _record(self, result: Result, trial: Trial, success: Fooled) -> Steps[None]:
-        while trial.attack.prune and (smaller := (yield from _smaller(trial, success.text))):
+        while trial.prune and (smaller := (yield from _smaller(trial, success.text))):
             success = smaller
         text = success.text
         result.status, result.adversarial = "fooled", text.input

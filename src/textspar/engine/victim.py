@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import perf_counter
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from textspar.core.errors import ModelError, TextsparError, first_line
 from textspar.core.text import Input
 from textspar.engine.scheduler import Service
 from textspar.models.adapters.answers import at_floor
-from textspar.models.classifier import Answers, Classifier, leading, softmax
+from textspar.models.classifier import Answers, Classifier, GradientQuery, leading, softmax
+
+if TYPE_CHECKING:
+    from textspar.models.backends.screener import Screener, View
 
 _GUIDE_DRAWS = (8, 32)  # the fewest and the most
 _GUIDE_ERROR = 0.03  # aimed at, as a share of a typical margin
@@ -63,9 +66,12 @@ class Victim:
         self.noise = 0.0  # the standard error of a guide's margin
         self._guides: Cache[Input, np.ndarray] = Cache(4096)
         self._verdicts: Cache[Input, Verdict] = Cache(4096)
-        self.gradient = Service(self._timed(_guarded(model.gradients)), order=1)
-        self.judge = Service(self._timed(self._judge), order=2, waits_for=10_000)
-        self.guide = Service(self._timed(self._guide), order=3)
+        # The screen goes before new views, so that those in memory are done with first.
+        self.screen = Service(self._timed(_guarded(lambda asked: self._screener().gains(asked))), order=1)
+        self.view = Service(self._timed(_guarded(self._views)), order=2)
+        self.gradient = Service(self._timed(_guarded(model.gradients)), order=2)
+        self.judge = Service(self._timed(self._judge), order=3, waits_for=10_000)
+        self.guide = Service(self._timed(self._guide), order=4)
 
     def _timed(self, serve: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
         def timed(items: list[Any]) -> Any:
@@ -137,6 +143,17 @@ class Victim:
         # An estimator's guide is measured from its own threshold, which ours replaces.
         plain = self.threshold is not None and self.model.random is None and not self.model.votes
         return self._shifted(_guarded(self.model.scores if plain else self.model.guide)(inputs, seeds))
+
+    def _screener(self) -> "Screener":
+        screener = self.model.screener()
+        assert screener
+        return screener
+
+    def _views(self, queries: list[GradientQuery]) -> "list[View]":
+        views = self._screener().views(queries)
+        for view in views:
+            (view.scores,) = self._shifted(view.scores[None])
+        return views
 
     def _guide(self, items: list[Any]) -> list[np.ndarray]:
         if not self.random:

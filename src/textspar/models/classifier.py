@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from random import Random, SystemRandom
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from textspar.core.scores import by_largest
 from textspar.core.scores import leading as leading
 from textspar.core.scores import softmax as softmax
 from textspar.core.text import Input, as_inputs
+
+if TYPE_CHECKING:
+    from textspar.models.backends.screener import Screener
 
 Seeds = Sequence[int] | None
 
@@ -101,6 +104,10 @@ class Classifier:
     def as_read(self, word: str) -> str:
         """A word after the inference layers that are not random."""
         return word
+
+    def screener(self) -> "Screener | None":
+        """What estimates an edit from the new word's tokens alone, for the architectures that allow it."""
+        return None
 
     def distinct(self, word: str, candidates: Iterable[str]) -> dict[str, str]:
         """From each way in which a word's candidates are read, other than as the word, to the first such candidate."""

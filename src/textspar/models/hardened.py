@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from textspar.core.text import Input, as_inputs, fields_of
 from textspar.layers.base import Layer
 from textspar.layers.pipeline import Pipeline
 from textspar.models.classifier import Classifier, Gradient, GradientQuery, Seeds
+
+if TYPE_CHECKING:
+    from textspar.models.backends.screener import Screener
 
 
 def _declared(layer: Layer) -> dict[str, object]:
@@ -87,6 +90,9 @@ class Hardened(Classifier):
 
     def bare(self) -> Classifier | None:
         return self.inner if self.layers else None
+
+    def screener(self) -> "Screener | None":
+        return self.inner.screener()
 
     def trained_on(self, inputs: Sequence[Input]) -> int:
         return sum(training_key(value) in self.training_keys for value in inputs)

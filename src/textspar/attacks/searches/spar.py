@@ -173,8 +173,13 @@ class Spar:
             for position, words in zip(trial.positions, found, strict=True)
             if (kept := victim.model.distinct(trial.text.words[position], words))
         }
+        yield from self.press(trial, options)
+
+    def press(self, trial: Trial, options: dict[int, list[str]], shrinks: bool = False) -> Steps[None]:
+        """The stages, on these candidates for each position."""
         if not options:
             return
+        victim = trial.goal.victim
         scores = yield from trial.baseline()
         search = _Search(trial, options, scores)
         if victim.model.has_gradient:
@@ -183,7 +188,7 @@ class Spar:
         trial.stage = "probes"
         yield from search.probe()
         yield from search.descend(1, (6, 6), gradient=False)
-        if self.thorough or victim.flat or at_floor(scores):
+        if shrinks or self.thorough or victim.flat or at_floor(scores):
             trial.stage = "shrink"
             search.credit((yield from shrink(trial, options, search.margins[()])))
         trial.stage = "beam"

@@ -16,7 +16,11 @@ from textspar.core.cache import Cache
 from textspar.core.seeding import digest
 from textspar.core.text import Input, fields_of
 from textspar.models.backends.fastest import fastest
+from textspar.models.backends.products import quickest_type
 from textspar.models.backends.runner import Runner, batch_tokens
+from textspar.models.backends.screen import Screen
+from textspar.models.backends.screener import Screener
+from textspar.models.backends.stack import extract
 from textspar.models.classifier import Classifier, Gradient, GradientQuery, Seeds
 from textspar.models.hub import weights_digest
 from textspar.models.networks.network import Network, Transformer
@@ -43,7 +47,7 @@ class NeuralClassifier(Classifier):
 
     def __getstate__(self) -> dict[str, object]:
         """Another process, such as a Ray worker, chooses its own back end."""
-        return {key: value for key, value in vars(self).items() if key != "fast"}
+        return {key: value for key, value in vars(self).items() if key not in ("fast", "_screener")}
 
     def at_precision(self, fast: bool) -> Classifier:
         if fast == self._may_be_fast:
@@ -64,6 +68,20 @@ class NeuralClassifier(Classifier):
         if reason:
             self.notes.append(f"The model runs at full precision: {reason}.")
         return runner
+
+    @cached_property
+    def _screener(self) -> Screener | None:
+        network = self.network
+        if not isinstance(network, Transformer) or not self.has_gradient or network.model.dtype != torch.float32:
+            return None
+        head, stack = network.fast_head(), extract(network.model.base_model)
+        if head is None or stack is None:
+            return None
+        dtype = torch.float32 if self.fast is self.exact else quickest_type(network.device)
+        return Screener(Screen(stack, head, dtype), self.tokens, self.usage)
+
+    def screener(self) -> Screener | None:
+        return self._screener
 
     def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         self.reads_pairs = not isinstance(inputs[0], str)

@@ -1,0 +1,94 @@
+"""Version 2 of spar's search. It picks the stages that suit the model and the text; docs/search.md describes them."""
+
+from dataclasses import dataclass
+
+from textspar.attacks.searches.choices import Choices
+from textspar.attacks.searches.climb import Climb, Effort
+from textspar.attacks.searches.passages import Passages
+from textspar.attacks.searches.shrink import shrink
+from textspar.attacks.searches.spar import Spar
+from textspar.attacks.trial import Fooled, Trial
+from textspar.core.specs import require
+from textspar.engine.scheduler import Steps, gather
+from textspar.models.adapters.answers import at_floor
+
+_LONG = 256  # words that may be edited; in a longer text, passages are ranked first
+_LONGEST_SCREENED = 1024
+_FOCUS = 40  # words of a long text that are then tried in the whole of it
+_MOST_PRUNED = 32  # edits; undoing them one by one takes the square of their number in queries
+_SURVEYED = 12  # positions
+
+# Each level runs only if the best text so far has gone this share of the way to the goal.
+_QUICK = (Effort(20, 16, 1, 1, 1), Effort(64, 32, 2, 1, 1))
+_HARD = ((0.1, Effort(0, 64, 5, 0, 2)), (0.3, Effort(160, 48, 3, 2, 1)), (0.75, Effort(0, 160, 16, 0, 2)))
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """Puts edits through ever costlier tests: an estimate, the screen, the model in fast arithmetic, and the model.
+
+    An `effort` above 1 multiplies the work on rows that survive, and gives up on none as out of reach.
+    """
+
+    effort: int = 1
+
+    def __post_init__(self) -> None:
+        require(self.effort >= 1, f"A search's effort must be 1 or more, not {self.effort}.")
+
+    def __call__(self, trial: Trial) -> Steps[None]:
+        choices, count = Choices(trial), len(trial.positions)
+        if not (yield from choices.exist()):
+            return
+        try:
+            screens = trial.goal.victim.model.screener() is not None and count <= _LONGEST_SCREENED
+            if not screens or not (yield from self._screened(trial, choices)):
+                yield from self._long(trial, choices) if count > _LONG else self._measured(trial, choices)
+        except Fooled as success:
+            trial.prune &= len(success.text.edits) <= _MOST_PRUNED
+            raise
+
+    def _screened(self, trial: Trial, choices: Choices) -> Steps[bool]:
+        """Returns whether the screen saw the model as it is, so that its failure means something."""
+        goal, victim = trial.goal, trial.goal.victim
+        if victim.random:
+            scores = yield from trial.baseline()
+        else:
+            scores = victim.as_guide((yield from goal.verdict(trial.text.input)))
+        climb = Climb(trial, choices, scores)
+        trial.stage = "screen"
+        for effort in _QUICK:
+            yield from climb.run(effort)
+        if victim.random or climb.misled():
+            return False
+        trial.stage = "survey"
+        yield from climb.survey(_SURVEYED * self.effort)
+        trial.stage = "climb"
+        # Where fewer edits are allowed than is usual for the length, the effort saved on depth goes into breadth.
+        breadth = self.effort * min(max(len(trial.positions) // (8 * trial.cap), 1), 4)
+        for needed, (first, later, verified, starts, exchanges) in _HARD:
+            if climb.reach() * breadth >= needed or self.effort > 1:
+                yield from climb.run(
+                    Effort(first * breadth, later * self.effort, verified * breadth, starts, exchanges)
+                )
+        return not climb.misled()
+
+    def _measured(self, trial: Trial, choices: Choices) -> Steps[None]:
+        """Version 1's stages. Without gradients `shrink` always runs, so rounding the scores turns nothing on."""
+        found = yield from gather(map(choices.at, trial.positions))
+        options = {at: list(words) for at, words in zip(trial.positions, found, strict=True) if words}
+        search = Spar(Spar.width * self.effort, thorough=self.effort > 1)
+        yield from search.press(trial, options, shrinks=not trial.goal.victim.model.has_gradient)
+
+    def _long(self, trial: Trial, choices: Choices) -> Steps[None]:
+        trial.stage = "passages"
+        passages = Passages(trial, choices)
+        yield from passages.run(visits=1 + self.effort)
+        scores = yield from trial.baseline()
+        if trial.goal.victim.flat or at_floor(scores):
+            trial.stage, options = "shrink", {}
+            for at in trial.positions:
+                if words := (yield from choices.few(at, 4)):
+                    options[at] = words
+            yield from shrink(trial, options, float(trial.goal.margins(scores)))
+        trial.positions = sorted(passages.ranked()[: _FOCUS * self.effort])
+        yield from self._measured(trial, choices)

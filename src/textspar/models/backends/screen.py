@@ -1,0 +1,190 @@
+"""Estimates what replacing a word does to a BERT-like classifier, from the tokens of the new word alone.
+
+One pass forward and one back give, at every layer, each token's query, key and value, and the slope of the model's
+margin along what the token reads by attention. A new word then runs through the layers by itself, attending to the
+stored keys and values. Its own keys and values change what every other token reads. That change is computed exactly,
+and multiplied by the slopes. docs/search.md gives the reasons.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from textspar.models.backends.products import Product, Tensors, Work
+from textspar.models.backends.stack import Affine, Block, Stack
+from textspar.models.networks.tokens import Encoded
+
+
+class Swap(NamedTuple):
+    """The tokens from `start` to `end` give way to these."""
+
+    start: int
+    end: int
+    ids: tuple[int, ...]
+
+
+class _Attention(NamedTuple):
+    """One layer's, as [heads, tokens, ...]."""
+
+    asking: Tensor  # queries, then slopes
+    keys: Tensor
+    values: Tensor
+    log_total: Tensor  # of the softmax
+    present: Tensor  # the slope times what the token reads now
+
+
+class Trace(NamedTuple):
+    """What is kept of one text: about 75 kB a token for DistilBERT."""
+
+    row: Encoded
+    scores: np.ndarray
+    layers: list[_Attention]
+    slopes: Tensor  # along each token's embedding
+
+
+class _Layer:
+    """The steps of a layer that treat every token by itself, forward and back."""
+
+    def __init__(self, block: Block, eps: float, dtype: torch.dtype) -> None:
+        joined = Affine(*(torch.cat(parts) for parts in zip(block.query, block.key, block.value, strict=True)))
+        self.block, self.eps = block, eps
+        self._heads, self._out, self._up, self._down = (
+            Product(*weights, dtype) for weights in (joined, block.out, block.up, block.down)
+        )
+        self._back_value, self._back_out, self._back_up, self._back_down = (
+            Product(weights.weight.T, None, dtype) for weights in (block.value, block.out, block.up, block.down)
+        )
+
+    def heads(self, x: Tensor) -> Tensors:
+        return (self._heads(x),)
+
+    def feed(self, x: Tensor, read: Tensor) -> Tensors:
+        """The rest of the layer after its attention, and then what `back_feed` needs."""
+        x, first = _norm(self._out(read).add_(x), self.block.attention_norm, self.eps)
+        wide = self._up(x)
+        x, second = _norm(self._down(functional.gelu(wide)).add_(x), self.block.feed_norm, self.eps)
+        return x, first, wide, second
+
+    def back_feed(self, slope: Tensor, first: Tensor, wide: Tensor, second: Tensor) -> Tensors:
+        """The slopes along the two arguments of `feed`."""
+        slope = _back_norm(slope, self.block.feed_norm, second)
+        slope += self._back_up(torch.ops.aten.gelu_backward(self._back_down(slope), wide))
+        slope = _back_norm(slope, self.block.attention_norm, first)
+        return slope, self._back_out(slope)
+
+    def back_values(self, slope: Tensor) -> Tensors:
+        return (self._back_value(slope),)
+
+
+class Screen:
+    def __init__(self, stack: Stack, head: Callable[[Tensor], Tensor], dtype: torch.dtype) -> None:
+        self.stack, self.head, self.device = stack, head, stack.words.device
+        self.layers = [_Layer(block, stack.eps, dtype) for block in stack.blocks]
+
+    def _embedded(self, ids: Sequence[int], places: Sequence[int], types: Sequence[int]) -> tuple[Tensor, Tensor]:
+        stack = self.stack
+        index = torch.from_numpy(np.array([ids, places, types], np.int64)).to(self.device)
+        x = stack.words[index[0]] + stack.positions[index[1].clamp(max=len(stack.positions) - 1)]
+        return _norm(x if stack.types is None else x + stack.types[index[2]], stack.norm, stack.eps)
+
+    def _split(self, x: Tensor) -> Tensor:
+        """From [tokens, parts x width] to [parts, heads, tokens, width of a head]."""
+        size = self.stack.words.shape[1] // self.stack.heads
+        return x.unflatten(1, (-1, self.stack.heads, size)).permute(1, 2, 0, 3)
+
+    def trace(self, row: Encoded, rising: int, falling: int) -> Work[Trace]:
+        """The slopes hold attention weights and the norms' factors fixed, which suits changes as large as a word."""
+        count = len(row.ids)
+        x, factor = self._embedded(row.ids, range(count), row.types or [0] * count)
+        kept = []
+        for layer in self.layers:
+            queries, keys, values = self._split(*(yield layer.heads, (x,))).contiguous()
+            if layer is self.layers[-1]:  # only the class token goes on
+                x, queries = x[:1], queries[:, :1]
+            queries = queries * queries.shape[2] ** -0.5
+            logits = queries @ keys.mT
+            weights = logits.softmax(2)
+            log_total = logits.amax(2, keepdim=True) - weights.amax(2, keepdim=True).log()
+            read = weights @ values
+            x, *back = yield layer.feed, (x, _joined(read))
+            kept.append((queries, keys, values, weights, log_total, read, back))
+        with torch.enable_grad():
+            (scores,) = self.head(x := x.clone().requires_grad_())
+            (slope,) = torch.autograd.grad(scores[rising] - scores[falling], x)
+        layers = []
+        for layer in reversed(self.layers):
+            queries, keys, values, weights, log_total, read, back = kept.pop()
+            slope, along = yield layer.back_feed, (slope, *back)
+            (along,) = self._split(along)
+            present = (along * read).sum(2, keepdim=True)
+            layers.append(_Attention(torch.stack([queries, along]), keys, values, log_total, present))
+            (below,) = yield layer.back_values, (_joined(weights.mT @ along),)
+            below[: len(slope)] += slope
+            slope = below
+        slopes = _back_norm(slope, self.stack.norm, factor)
+        return Trace(row, scores.detach().cpu().double().numpy(), layers[::-1], slopes)
+
+    def removals(self, trace: Trace, swaps: Sequence[Swap]) -> np.ndarray:
+        """The gain of taking each swap's old tokens away, which needs no pass at all."""
+        gone = self._gone(trace, swaps)
+        gains = [_gains(layer, layer.keys, layer.values, -gone.T.float(), gone) for layer in trace.layers]
+        return torch.stack(gains).sum(0).cpu().numpy()
+
+    def gains(self, trace: Trace, swaps: Sequence[Swap]) -> Work[np.ndarray]:
+        """How far each swap, made alone, would raise the margin."""
+        gone = self._gone(trace, swaps)
+        owners = [index for index, swap in enumerate(swaps) for _ in swap.ids]
+        x, _ = self._embedded(
+            [each for swap in swaps for each in swap.ids],
+            [swap.start + at for swap in swaps for at in range(len(swap.ids))],
+            [trace.row.types[swaps[index].start] if trace.row.types else 0 for index in owners],
+        )
+        owner = torch.tensor(owners, dtype=torch.long, device=self.device)
+        hidden = torch.where(torch.cat([gone[owner], owner[:, None] != owner], 1), -1e9, 0.0)
+        old = gone.any(0).nonzero()[:, 0]
+        added = owner[:, None] == torch.arange(len(swaps), device=self.device)
+        signs = torch.cat([-gone.T[old].float(), added.float()])
+        total = torch.zeros(len(swaps), device=self.device)
+        for layer, kept in zip(self.layers, trace.layers, strict=True):
+            queries, keys, values = self._split(*(yield layer.heads, (x,)))
+            changed = torch.cat([kept.keys[:, old], keys], 1), torch.cat([kept.values[:, old], values], 1)
+            total += _gains(kept, *changed, signs, gone)
+            if layer is not self.layers[-1]:
+                seen = torch.cat([kept.keys, keys], 1)[None], torch.cat([kept.values, values], 1)[None]
+                (read,) = functional.scaled_dot_product_attention(queries[None], *seen, hidden)
+                x, *_ = yield layer.feed, (x, _joined(read))
+        return total.cpu().numpy()
+
+    def _gone(self, trace: Trace, swaps: Sequence[Swap]) -> Tensor:
+        """[swaps, tokens]: whether the swap takes the token away."""
+        bounds = torch.tensor([swap[:2] for swap in swaps], device=self.device)
+        places = torch.arange(len(trace.row.ids), device=self.device)
+        return (bounds[:, :1] <= places) & (places < bounds[:, 1:])
+
+
+def _joined(heads: Tensor) -> Tensor:
+    return heads.transpose(0, 1).flatten(1)
+
+
+def _norm(x: Tensor, weights: Affine, eps: float) -> tuple[Tensor, Tensor]:
+    """The result, and the factor by which each token was scaled."""
+    normed, _, factor = torch.native_layer_norm(x, x.shape[-1:], *weights, eps)
+    return normed, factor
+
+
+def _back_norm(slope: Tensor, weights: Affine, factor: Tensor) -> Tensor:
+    slope = slope * weights.weight
+    return (slope - slope.mean(1, keepdim=True)).mul_(factor)
+
+
+def _gains(layer: _Attention, keys: Tensor, values: Tensor, signs: Tensor, gone: Tensor) -> Tensor:
+    """One layer's share of each swap's gain. `signs` is [tokens, swaps]: 1 where a token comes, -1 where it goes."""
+    queries, slopes = layer.asking
+    weights = (queries @ keys.mT).sub_(layer.log_total).clamp_(-40, 10).exp_()
+    pulls = (slopes @ values.mT).sub_(layer.present).mul_(weights)
+    moved = (pulls @ signs).div_((weights @ signs).add_(1).clamp_(min=1e-2)).sum(0)
+    return moved.masked_fill_(gone.T[: len(moved)], 0).sum(0)

@@ -1,0 +1,88 @@
+"""The screen in terms of texts and words."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import torch
+
+from textspar.core.text import fields_of
+from textspar.models.backends.products import together
+from textspar.models.backends.screen import Screen, Swap, Trace
+from textspar.models.classifier import GradientQuery
+from textspar.models.networks.tokens import Tokens
+
+_BATCH = 256  # tokens in one product
+_CHUNK = 32  # swaps that share one attention
+
+Change = tuple[int, int, str]
+"""The first and last of a view's words, and what takes their place."""
+
+
+class View:
+    """One text as the screen has traced it. It is large, so hold it only while asking about it."""
+
+    def __init__(self, screen: Screen, tokens: Tokens, query: GradientQuery, trace: Trace) -> None:
+        self.trace, self.scores, self._table = trace, trace.scores, screen.stack.words
+        text = fields_of(query.input)[query.field]
+        self._memos = [tokens.later if text[start - 1 : start] == " " else tokens.first for start, _ in query.spans]
+        offsets = tokens.offsets(query.input, query.field)
+        bounds = np.array([span or (0, 0) for span in offsets]).reshape(-1, 2)
+        owned = (np.flatnonzero((bounds[:, 0] < end) & (bounds[:, 1] > start)) for start, end in query.spans)
+        self._places = [(int(each[0]), int(each[-1]) + 1) if len(each) else (0, 0) for each in owned]
+        self.removals: list[float] = screen.removals(trace, [Swap(*each, ()) for each in self._places]).tolist()
+
+    def swap(self, change: Change) -> Swap:
+        first, last, word = change
+        start, end = self._places[first]
+        if start == end:  # beyond the model's window
+            return Swap(0, 0, ())
+        return Swap(start, max(end, self._places[last][1]), self._memos[first][word])
+
+    def pieces(self, index: int, word: str) -> tuple[int, ...]:
+        """The tokens that a word would be in this place."""
+        return self._memos[index][word]
+
+    def hints(self, index: int, words: Sequence[tuple[int, ...]]) -> np.ndarray:
+        """To first order, what each word's tokens would add in this place, once the old ones have gone."""
+        slope = self.trace.slopes[slice(*self._places[index])]
+        ids = torch.from_numpy(np.fromiter(chain.from_iterable(words), np.int64))
+        along = (self._table[ids] @ slope.sum(0)).cpu().numpy() / max(len(slope), 1)
+        counts = np.array([len(word) for word in words])
+        return np.bincount(np.repeat(np.arange(len(words)), counts), along, len(words)) / np.sqrt(counts.clip(1))
+
+
+def _batches(sizes: Sequence[int]) -> Iterator[slice]:
+    start = total = 0
+    for end, size in enumerate(sizes, 1):
+        total += size
+        if total >= _BATCH or end == len(sizes):
+            yield slice(start, end)
+            start, total = end, 0
+
+
+class Screener:
+    def __init__(self, screen: Screen, tokens: Tokens, usage: Counter[str]) -> None:
+        self.screen, self.tokens, self.usage = screen, tokens, usage
+
+    def views(self, queries: Sequence[GradientQuery]) -> list[View]:
+        rows = self.tokens.exact([query.input for query in queries])
+        sizes = [len(row.ids) for row in rows]
+        self.usage.update(gradients=len(rows), gradient_tokens=sum(sizes))
+        jobs = [self.screen.trace(row, query.rising, query.falling) for query, row in zip(queries, rows, strict=True)]
+        traces = chain.from_iterable(together(jobs[part]) for part in _batches(sizes))
+        return [View(self.screen, self.tokens, query, trace) for query, trace in zip(queries, traces, strict=True)]
+
+    def gains(self, asked: Sequence[tuple[View, Sequence[Change]]]) -> list[list[float]]:
+        """For each view, how far each change would raise the margin."""
+        chunks = [
+            (view.trace, [view.swap(change) for change in changes[start : start + _CHUNK]])
+            for view, changes in asked
+            for start in range(0, len(changes), _CHUNK)
+        ]
+        sizes = [sum(len(swap.ids) for swap in swaps) for _, swaps in chunks]
+        self.usage.update(screened_edits=sum(len(swaps) for _, swaps in chunks), screened_tokens=sum(sizes))
+        jobs = [self.screen.gains(*chunk) for chunk in chunks]
+        gains = (float(gain) for part in _batches(sizes) for each in together(jobs[part]) for gain in each)
+        return [[next(gains) for _ in changes] for _, changes in asked]
