@@ -122,7 +122,9 @@ def test_rounding_or_hiding_the_scores_changes_little():
         return [toy.label(text) for text in texts]
 
     rows = [(text, toy.label(text)) for text, _ in ROWS[:24]]
-    found = [len(fooled(run(each, rows, sieve(max_share=0.3), labels=toy.LABELS))) for each in (toy.model, rounded, labels)]
+    found = [
+        len(fooled(run(each, rows, sieve(max_share=0.3), labels=toy.LABELS))) for each in (toy.model, rounded, labels)
+    ]
     assert min(found) > 4 and max(found) < 24
     assert abs(found[0] - found[1]) <= 1 and found[0] - found[2] <= 2
 

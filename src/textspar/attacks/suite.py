@@ -11,13 +11,13 @@ from textspar.attacks.candidates.union import Union
 from textspar.attacks.constraints import FitsArticle
 from textspar.attacks.recipes import ALIASES, RECIPES, Threat, spar
 from textspar.attacks.searches.padding import Padding
-from textspar.attacks.searches.spar import Spar
+from textspar.attacks.searches.sieve import Sieve
 from textspar.attacks.validity import KeepsFacts, Valid
 from textspar.core import specs
 from textspar.lexicon.words import FUNCTION_WORDS
 
 SUITE_VERSION = 2  # raise it with any change that can move a figure of the standard suite
-_SEARCH = Spar()
+_SEARCH = Sieve()
 _MAX_SHARE = 0.15
 _FIRST_THREATS: tuple[Threat, ...] = ("synonyms", "typos", "unicode")
 
