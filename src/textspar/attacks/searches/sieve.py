@@ -77,7 +77,7 @@ class Sieve:
         found = yield from gather(map(choices.at, trial.positions))
         options = {at: list(words) for at, words in zip(trial.positions, found, strict=True) if words}
         search = Spar(Spar.width * self.effort, thorough=self.effort > 1)
-        yield from search.press(trial, options, shrinks=not trial.goal.victim.model.has_gradient)
+        yield from search.press(trial, options, choices.reading, shrinks=not trial.goal.victim.model.has_gradient)
 
     def _long(self, trial: Trial, choices: Choices) -> Steps[None]:
         trial.stage = "passages"

@@ -6,7 +6,7 @@ positions where probes or edits have moved the model most.
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
@@ -23,6 +23,9 @@ from textspar.models.classifier import GradientQuery
 
 Pair = tuple[int, str]
 Edits = tuple[Pair, ...]
+Reading = Callable[[int, str], str]
+"""How the model's layers read a word at a position."""
+
 _MANY_PAIRS, _SHORTLIST = 8000, 16
 
 
@@ -36,8 +39,8 @@ def _spread(ranked: list[tuple[int, list[str]]]) -> Iterator[Pair]:
 
 
 class _Search:
-    def __init__(self, trial: Trial, options: dict[int, list[str]], scores: np.ndarray) -> None:
-        self.trial, self.goal, self.options = trial, trial.goal, options
+    def __init__(self, trial: Trial, options: dict[int, list[str]], scores: np.ndarray, read: Reading) -> None:
+        self.trial, self.goal, self.options, self.read = trial, trial.goal, options, read
         self.seen: dict[Edits, np.ndarray] = {(): scores}
         self.margins: dict[Edits, float] = {(): float(trial.goal.margins(scores))}
         self.gains: dict[Pair, float] = {}
@@ -58,8 +61,7 @@ class _Search:
                 self.promise[pair[0]] = max(self.promise[pair[0]], 0) + 1e-9 / len(text.edits)
 
     def estimate(self, state: Edits) -> Steps[None]:
-        read = self.goal.victim.model.as_read
-        text = self.trial.text.with_edits({position: read(word) for position, word in state})
+        text = self.trial.text.with_edits({position: self.read(position, word) for position, word in state})
         free, spans = [position for position in self.options if position not in text.edits], text.current_spans()
         # In a long text, later rankings look only at each position's best by the first.
         long = sum(map(len, self.options.values())) > _MANY_PAIRS
@@ -67,7 +69,8 @@ class _Search:
         words = [shortlists.get(position) or self.options[position] for position in free]
         query = GradientQuery(
             text.input, text.field, *self.goal.rivals(self.seen[state]),
-            [spans[at] for at in free], [list(map(read, names)) for names in words],
+            [spans[at] for at in free],
+            [[self.read(at, word) for word in names] for at, names in zip(free, words, strict=True)],
         )  # fmt: skip
         (gradient,) = yield from ask(self.goal.victim.gradient, [query], len(text.source))
         ranked = sorted(zip(free, words, gradient.gains, strict=True), key=lambda entry: -entry[2].max())
@@ -173,15 +176,15 @@ class Spar:
             for position, words in zip(trial.positions, found, strict=True)
             if (kept := victim.model.distinct(trial.text.words[position], words))
         }
-        yield from self.press(trial, options)
+        yield from self.press(trial, options, lambda _, word: victim.model.as_read(word))
 
-    def press(self, trial: Trial, options: dict[int, list[str]], shrinks: bool = False) -> Steps[None]:
+    def press(self, trial: Trial, options: dict[int, list[str]], read: Reading, shrinks: bool = False) -> Steps[None]:
         """The stages, on these candidates for each position."""
         if not options:
             return
         victim = trial.goal.victim
         scores = yield from trial.baseline()
-        search = _Search(trial, options, scores)
+        search = _Search(trial, options, scores, read)
         if victim.model.has_gradient:
             trial.stage = "gradient"
             yield from search.descend(1, (2, 4), gradient=True)
