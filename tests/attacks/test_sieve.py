@@ -11,6 +11,7 @@ from support import ROWS, sentence
 import textspar
 from textspar.attacks import recipes
 from textspar.core.text import Text
+from textspar.layers.base import FlagLayer
 from textspar.parts import Layer, Sieve, TextConstraint
 
 # With one telling word, an edit can turn a text; with three, it cannot.
@@ -102,6 +103,26 @@ def test_behind_a_repair_only_what_it_misreads_in_context_is_tried(trained, scre
     ).results
     assert (misread.status, "z" in misread.edits[0]["new"]) == ("fooled", True)
     assert (repaired.status, repaired.queries, misread.queries < 10) == ("held", 1, True)
+
+
+@dataclass
+class Strict(FlagLayer):
+    """Marks any unknown word, unless it has a q."""
+
+    kind = "strict"
+
+    def flags(self, text):
+        return any("q" not in word and word not in f"the film was {toy.GOOD} {toy.BAD}" for word in text.split())
+
+
+@pytest.mark.parametrize("screened", [True, False])
+def test_a_flag_that_marks_most_candidates_is_got_round(trained, screened):
+    model, attack = textspar.load(trained if screened else toy.model, layers=[Strict()]), sieve(max_share=0)
+    ours, all_edits = (
+        {each.row: each.flagged for each in run(model, SHORT, search).results if each.status == "fooled"}
+        for search in (attack, replace(attack, search=every_edit))
+    )
+    assert ours == all_edits and set(ours.values()) == {True, False}
 
 
 def test_where_the_screen_misses_part_of_the_model_every_stage_runs(trained):

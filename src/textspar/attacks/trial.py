@@ -93,8 +93,11 @@ class Trial:
             self._local[position] = self._proposed(self.text, position)
         return bool(self._local.get(position, True))
 
-    def options(self, text: Text, position: int) -> Steps[dict[str, float]]:
-        """The words that may go to a position not yet edited, each with its similarity. Cheap constraints run first."""
+    def options(self, text: Text, position: int, flagged_too: bool = False) -> Steps[dict[str, float]]:
+        """The words that may go to a position not yet edited, each with its similarity. Cheap constraints run first.
+
+        With `flagged_too`, the search asks the flag itself, about only the words that it comes to use.
+        """
         if position in text.edits or len(text.edits) >= self.cap or not self.may_have_options(position):
             return {}
         if isinstance(self.attack.candidates, ModelCandidates):
@@ -104,7 +107,7 @@ class Trial:
         else:
             words = self._local.get(position) or self._proposed(text, position)
         words = self._filtered(text, position, words, False)
-        if self.context.flagged:
+        if self.context.flagged and not flagged_too:
             words = list(compress(words, map(not_, self.context.flagged(text.variants(position, words)))))
         kept = dict.fromkeys(words, 0.0)
         kept = yield from self._kept(text, position, kept)

@@ -23,7 +23,7 @@ def _difference(old: str, new: str) -> str:
 
 
 class Choices:
-    """Leaves out candidates that the model's layers undo, and all but the first of those that they read alike."""
+    """Leaves out candidates that the layers undo or flag, and all but the first of those that they read alike."""
 
     def __init__(self, trial: Trial) -> None:
         self.trial, self.model = trial, trial.goal.victim.model
@@ -41,7 +41,7 @@ class Choices:
     def at(self, position: int, count: int | None = None) -> Steps[dict[str, str]]:
         """From each candidate to its reading: at least `count` of them if there are so many, and by default all."""
         if position not in self._kept:
-            words = yield from self.trial.options(self.trial.text, position)
+            words = yield from self.trial.options(self.trial.text, position, flagged_too=True)
             self._kept[position], self._unread[position] = {}, self._readings(position, list(words))
         kept = self._kept[position]
         while (count is None or len(kept) < count) and (found := next(self._unread[position], None)):
@@ -50,15 +50,19 @@ class Choices:
 
     def few(self, position: int, count: int) -> Steps[list[str]]:
         """The first so many candidates. Nothing is kept, which suits a long text."""
-        words = yield from self.trial.options(self.trial.text, position)
+        words = yield from self.trial.options(self.trial.text, position, flagged_too=True)
         return [word for word, _ in islice(self._readings(position, list(words)), count)]
 
     def reading(self, position: int, word: str) -> str:
         return str(self._kept[position][word])
 
+    def _unflagged(self, position: int, word: str) -> bool:
+        flagged = self.trial.context.flagged
+        return not (flagged and flagged([self.trial.text.replace(position, word).input])[0])
+
     def _readings(self, position: int, words: list[str]) -> Iterator[tuple[str, str]]:
         if not self.rewrites:
-            yield from zip(words, words, strict=True)
+            yield from ((word, word) for word in words if self._unflagged(position, word))
             return
         text = self.trial.text
         start = text.spans[max(position - _CONTEXT // 2, 0)][0]
@@ -66,6 +70,7 @@ class Choices:
         honest = self.model.as_read(text.render(start, end))
         seen = {honest}
         for word in words:
-            if (read := self.model.as_read(text.replace(position, word).render(start, end))) not in seen:
+            read = self.model.as_read(text.replace(position, word).render(start, end))
+            if read not in seen and self._unflagged(position, word):
                 seen.add(read)
                 yield word, _difference(honest, read)
