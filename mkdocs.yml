@@ -40,6 +40,7 @@ nav:
   - How to:
       - Audit a model: audit.md
       - Compare two models: compare.md
+      - Gate a change in CI: gates.md
       - Open a model: models.md
       - Audit an endpoint: endpoints.md
       - Read your data: data.md

@@ -2,30 +2,34 @@
 
 import json
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textspar.attacks import suite
-from textspar.attacks.choice import Attacks, choose
+from textspar.attacks.choice import Attacks
 from textspar.core import files
 from textspar.core.specs import require
-from textspar.data import examples
+from textspar.data import examples, labels
 from textspar.data.examples import Data
 from textspar.data.sampling import sample
-from textspar.jobs.auditing import execution, resume
+from textspar.jobs.auditing import baseline, execution, resume, selection
 from textspar.jobs.auditing.plan import helper_revisions, plan
-from textspar.jobs.auditing.setup import Setup, alphabet, field_index
+from textspar.jobs.auditing.setup import Row, Setup, alphabet, field_index
 from textspar.records import run_folder
+from textspar.records.run import Run
+from textspar.reports import ci, gates
 from textspar.reports.audit import Audit
 from textspar.reports.summary import summarise
+from textspar.reports.verdict import NO_ATTACK
 from textspar.settings.audit import AuditSettings
 from textspar.settings.data import DataOptions, LabelMap
 from textspar.settings.declaration import split, takes
+from textspar.settings.gates import GateSettings
 from textspar.settings.model import ModelOptions
 
 
-@takes(AuditSettings, DataOptions, ModelOptions)
+@takes(AuditSettings, GateSettings, DataOptions, ModelOptions)
 def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Audit:
     """Attack a model on a sample of labelled rows, and measure how its accuracy holds.
 
@@ -33,10 +37,11 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
         model: Anything that `load` opens.
         data: A file, a folder, `hf:NAME:SPLIT`, a list of (text, label), a data frame or a data set.
         attacks: Names such as "pwws:max_share=0.2", or `Attack` objects. Default: the standard suite.
+            "none" scores every row as it is.
 
     Returns:
         The figures, and the result of each attack on each row. With `out` they are also saved, and the same call
-        resumes a killed run.
+        resumes a killed run. `passed` says whether every gate passed.
 
     Examples:
         >>> def spam(texts):
@@ -47,14 +52,28 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
         (1.0, 0.5)
     """
     started = time.perf_counter()
-    settings, data_options, model_options = split(options, AuditSettings, DataOptions, ModelOptions)
-    out = None if settings.out is None else Path(settings.out)
-    named = attacks or ([] if settings.replay else "standard")
-    chosen = choose(named, _suite_version(out), settings.only_label is not None)
+    earlier = baseline.open_run(options["baseline"], options.get("out")) if options.get("baseline") else None
+    options = baseline.settings(earlier, options) if earlier else options
+    settings, gate_settings, data_options, model_options = split(
+        options, AuditSettings, GateSettings, DataOptions, ModelOptions
+    )
+    out, only_label = None if settings.out is None else Path(settings.out), settings.only_label is not None
+    require(
+        only_label or gate_settings.max_false_positives is None,
+        "--max-false-positives needs --only-label, which names the class that honest rows should not get.",
+    )
+    named = attacks or (None if settings.replay or earlier else "standard")
+    chosen = selection.attacks(named, out, earlier, only_label)
     table = examples.read(data, data_options)
+    if NO_ATTACK in chosen:
+        require(bool(table.classes), "--attack none needs labels: without them no answer is wrong. Pass --label.")
+        settings = replace(settings, n=options.get("n", "all"))
+    if earlier:
+        settings = baseline.fit_to(table, earlier, settings)
     setup = _set_up(model, model_options, settings, table, data_options.get("label_map"))
     attacker = setup.attacker()
-    rows, run = plan(setup, attacker, chosen, table)
+    rows, run = plan(setup, attacker, chosen, table, earlier)
+    _require_gateable(gate_settings, rows, run)
     with (
         run_folder.open_log(run, out, partial(resume.take_over, run, setup, attacker.victim, chosen)) as log,
         execution.runner(setup, attacker, settings.ray) as run_attack,
@@ -65,22 +84,22 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
         run["about"]["revisions"] = helper_revisions(run["about"], settings)
         log.tidy()
         result = Audit(summarise(run, log.results), log.results)
+        if judged := gates.judge(result, gate_settings, earlier):
+            result.summary["gates"] = run["about"]["gates"] = judged
+            log.save_run()
         if out:
-            _save(result, out)
+            _save(result, out, earlier)
     return result
 
 
-def _suite_version(out: Path | None) -> int:
-    """A stored run goes on with the version of the suite that it began with."""
-    require(
-        out is None or not files.holds_other_work(out, run_folder.RUN),
-        f"{out} already holds other work. Choose another --out.",
-    )
-    return (
-        run_folder.read(out)[0]["about"]["suite_version"]
-        if out and (out / run_folder.RUN).exists()
-        else suite.SUITE_VERSION
-    )
+def _require_gateable(gate_settings: GateSettings, rows: list[Row], run: Run) -> None:
+    """Before any attack is paid for."""
+    names, matched = run["about"]["labels"], run["about"].get("data_classes")
+    for label in (label for label, _ in gate_settings.floors() if label):
+        require(
+            labels.find(label, names, "--fail-under", matched) in {row.label for row in rows},
+            f"No row of the class {label} is attacked, so there is nothing to gate on.",
+        )
 
 
 def _set_up(model: Any, options: ModelOptions, settings: AuditSettings, table: Data, label_map: LabelMap) -> Setup:
@@ -89,8 +108,10 @@ def _set_up(model: Any, options: ModelOptions, settings: AuditSettings, table: D
     return Setup(model, options, settings, probes, field_index(table, settings.edit), letters, table.classes, label_map)
 
 
-def _save(result: Audit, out: Path) -> None:
+def _save(result: Audit, out: Path, earlier: Audit | None) -> None:
     from textspar.reports import html
 
     files.write_atomically(out / "summary.json", json.dumps(result.summary, indent=2) + "\n")
+    files.write_atomically(out / "summary.md", ci.markdown(result, gates.lost_rows(earlier, result) if earlier else ()))
+    files.write_atomically(out / "junit.xml", ci.junit(result))
     files.write_atomically(out / "report.html", html.page({str(out): result}))

@@ -87,6 +87,14 @@ class Transfer(TypedDict):
     attacks: dict[str, Replayed]
 
 
+class Gate(TypedDict):
+    """One condition that a run had to meet."""
+
+    name: str
+    passed: bool
+    message: str
+
+
 class About(TypedDict):
     """What is known of a run before any attack."""
 
@@ -111,6 +119,7 @@ class About(TypedDict):
     flag: NotRequired[Flagging]
     universal_padding: NotRequired[UniversalPadding]
     transfer: NotRequired[Transfer]
+    gates: NotRequired[list[Gate]]  # added at the end, if any was set
 
 
 class Identity(TypedDict):

@@ -45,6 +45,11 @@ class Audit:
         """The worst case for each example over all the attacks run."""
         return self.summary["accuracy_under_attack"]
 
+    @property
+    def passed(self) -> bool:
+        """Whether gates were set, and all of them passed. `summary["gates"]` says why."""
+        return "gates" in self.summary and all(gate["passed"] for gate in self.summary["gates"])
+
     def verdict(self, label: str | None = None) -> Verdict:
         """What the run shows, about all its rows or those of one class."""
         if label is None:

@@ -9,7 +9,7 @@ from textspar.records.result import Result
 from textspar.records.run import Filter, Summary
 from textspar.reports import stats
 from textspar.reports.audit import Audit
-from textspar.reports.verdict import by_row, is_clean, outcome, reading, survived
+from textspar.reports.verdict import by_row, is_clean, outcome, reading, survived, unattacked
 from textspar.settings.audit import AuditSettings
 from textspar.settings.declaration import compared
 
@@ -89,6 +89,8 @@ def _false_positives(first: Filter, other: Filter) -> stats.Paired | None:
 def _tests(base: Rows, rows: Rows, summary: Summary, attacks: Sequence[str]) -> dict[str, list[stats.Paired]]:
     """For each figure, the test of it, and the same with this run's untested and undecided rows counted as lost."""
     tests = {CLEAN: [stats.paired(list(map(is_clean, base)), list(map(is_clean, rows)))]}
+    if unattacked(summary):
+        return tests
     for name, counted in {**{attack: [attack] for attack in attacks}, WORST: attacks}.items():
         before, after = ([[r for r in row if r.attack in counted] for row in side] for side in (base, rows))
         stood = list(map(survived, before))

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from textspar.records.result import Result
 from textspar.records.run import Accuracies, AttackFigures, Figures, Flagging, Interval, Notice, Outcome, Run, Summary
 from textspar.reports import stats
-from textspar.reports.verdict import by_row, is_clean, outcome, survived, verdict
+from textspar.reports.verdict import by_row, is_clean, outcome, survived, unattacked, verdict
 
 FORMAT = 1  # of summary.json, which has only ever gained keys
 STATUSES = ("fooled", "held", "misclassified", "untested", "error")
@@ -84,7 +84,8 @@ def _warnings(figures: Figures, results: Sequence[Result]) -> list[Notice]:
         return sum(any(map(test, row)) for row in rows)
 
     found = {}
-    if untested := Counter(result.attack for result in results if result.status == "untested"):
+    untested = Counter(result.attack for result in results if result.status == "untested")
+    if untested and not unattacked(figures):
         each = ", ".join(f"{name} {count}" for name, count in untested.items())
         found["untested-rows"] = (
             f"Rows for which an attack had no edit to try: {each}. They count as correct under it, but that is no "
@@ -111,7 +112,7 @@ def _warnings(figures: Figures, results: Sequence[Result]) -> list[Notice]:
         [is_clean(row) for row in rows if any(each.clean_predicted for each in row)],
         1 / len(figures["labels"]),
     )
-    if answered and (clean := sum(answered) / len(answered)) < chance + 0.1:
+    if answered and (clean := sum(answered) / len(answered)) < chance + 0.1 and not unattacked(figures):
         crossed = " That is no better than chance: the labels may be crossed (see --label-map)." * (clean <= chance)
         found["low-clean-accuracy"] = (
             f"Clean accuracy is only {clean:.0%}, so the figures say little about attacks.{crossed}"

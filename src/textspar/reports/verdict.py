@@ -12,6 +12,7 @@ from textspar.records.result import Result
 from textspar.records.run import About, Figures, Outcome, Verdict
 from textspar.reports import stats
 
+NO_ATTACK = "none"
 _OFTEN, _EASILY = 0.2, 0.5  # shares of the right answers that are overturned
 _ABOVE_CHANCE = 0.05
 _UNSETTLED = {"undecided": "ran out of queries", "untested": "could not be tested", "error": "ended in errors"}
@@ -31,6 +32,11 @@ def survived(row: Sequence[Result]) -> bool:
 
 def is_clean(row: Sequence[Result]) -> bool:
     return any(result.clean_predicted == result.label for result in row)
+
+
+def unattacked(figures: Figures) -> bool:
+    """Whether the rows were only scored as they are."""
+    return list(figures["attacks"]) == [NO_ATTACK]
 
 
 def outcome(row: Sequence[Result], about: About) -> Outcome:
@@ -88,6 +94,10 @@ def verdict(figures: Figures, results: Sequence[Result], label: str | None = Non
         return Verdict(kind="none", text=f"No verdict. {reason}", gate_accuracy=0.0 if counts else None, doubt=reason)
 
     doubt, lost = _cannot_tell_apart(figures, results, label), counts["fooled"] / right
+    if unattacked(figures):
+        scored = f"No attack has run. As they are, the model gets {right} of the {counts.total()} rows right."
+        text = " ".join(filter(None, ["No verdict on robustness.", scored, doubt]))
+        return Verdict(kind="none", text=text, gate_accuracy=0.0 if doubt else right / counts.total(), doubt=doubt)
     at_stake = right + counts["error"]
     unsettled = ", ".join(f"{counts[name]} {words}" for name, words in _UNSETTLED.items() if counts[name])  # type: ignore[index]
     sentences = [doubt, _loss(figures, counts, lost, label is None), unsettled and f"Of the rows, {unsettled}."]

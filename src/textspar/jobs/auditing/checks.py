@@ -19,7 +19,7 @@ _UNLIKE = (
 )  # fmt: skip
 
 
-def model_warnings(victim: Victim, rows: Sequence[Row]) -> list[Notice]:
+def model_warnings(victim: Victim, rows: Sequence[Row], searched: bool) -> list[Notice]:
     found = {}
     if victim.random:
         rule = "its own vote" if victim.model.votes else f"the majority of {DECISION_DRAWS} answers"
@@ -27,13 +27,13 @@ def model_warnings(victim: Victim, rows: Sequence[Row]) -> list[Notice]:
             f"The model answers at random. Searches follow the mean of {victim.draws} draws; clean accuracy and "
             f"every success are decided by {rule} on fresh draws. An attacker who can simply retry will do better."
         )
-    if victim.saturated:
+    if searched and victim.saturated:
         found["saturated-scores"] = (
             "The model's probabilities are all but 0 or 1, which stalls searches that follow them and can pass for "
             "robustness. These searches follow log-odds instead. "
             "If a function computes probabilities, have it return logits (--scores logits)."
         )
-    if victim.flat or victim.model.votes:
+    if searched and (victim.flat or victim.model.votes):
         found["flat-scores"] = (
             "The model gives labels, votes or rounded probabilities, which tell a search little. "
             "The standard suite and "

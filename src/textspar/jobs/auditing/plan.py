@@ -20,6 +20,7 @@ from textspar.jobs.auditing.setup import Row, Setup, decisions
 from textspar.records import run_folder
 from textspar.records.run import About, Run
 from textspar.reports.audit import Audit
+from textspar.reports.verdict import NO_ATTACK
 from textspar.settings import declaration as declarations
 from textspar.settings.audit import AuditSettings
 from textspar.settings.model import ModelOptions
@@ -27,14 +28,16 @@ from textspar.settings.model import ModelOptions
 _OTHER_ROWS = 2000  # at most, for the false-positive rate
 
 
-def plan(setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: Data) -> tuple[list[Row], Run]:
+def plan(
+    setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: Data, baseline: Audit | None
+) -> tuple[list[Row], Run]:
     settings, victim, model = setup.settings, attacker.victim, attacker.victim.model
     source = None if settings.replay is None else Audit.open(settings.replay)
     if source and not chosen:
         replayed, settings = {result.row for result in source.results}, replace(settings, n=None)
         table.examples = [example for example in table.examples if example.row in replayed] or table.examples
     about = _about(setup, attacker, chosen, table)
-    rows, others = _choose_rows(attacker, setup, settings, table, about)
+    rows, others = _choose_rows(attacker, setup, settings, table, about, baseline)
     if model.flags:  # with --only-label the other classes are the honest ones; else all unedited rows are
         unedited = [example.input for example in sample(table.examples, _OTHER_ROWS, False, settings.seed)]
         about["flag"] = checks.honest_flags(victim, [row.input for row in others] or unedited)
@@ -60,7 +63,7 @@ def plan(setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: 
         edited_probe=resume.edited_probe(victim, rows, setup.field) if settings.out else [],
         rows=len(rows),
         about=about,
-        warnings=[*table.warnings, *checks.model_warnings(victim, rows)],
+        warnings=[*table.warnings, *checks.model_warnings(victim, rows, NO_ATTACK not in chosen)],
         seconds={},
         usage={},
     )
@@ -118,7 +121,7 @@ def _labelled(
 
 
 def _choose_rows(
-    attacker: Attacker, setup: Setup, settings: AuditSettings, table: Data, about: About
+    attacker: Attacker, setup: Setup, settings: AuditSettings, table: Data, about: About, baseline: Audit | None
 ) -> tuple[list[Row], list[Row]]:
     """The rows to attack, and with --only-label a sample of the others."""
     victim, seed = attacker.victim, settings.seed
@@ -135,7 +138,14 @@ def _choose_rows(
         bool(pool),
         f"No row of {table.name} is left to attack: --only-label keeps one class, and --target leaves its own out.",
     )
-    rows = sample(pool, settings.n, settings.first, seed)
+    repeated = {result.row for result in baseline.results} if baseline else None
+    rows = (
+        [row for row in pool if row.number in repeated] if repeated else sample(pool, settings.n, settings.first, seed)
+    )
+    require(
+        repeated is None or len(rows) == len(repeated),
+        "This model's classes are read otherwise than the baseline's. Check --labels and --label-map.",
+    )
     if len({row.label for row in rows}) == 1 and not (others and about["filter"]["other_examples"]):
         about["answers_vary"] = checks.answers_vary(victim, seed, rows[0])
     return rows, others

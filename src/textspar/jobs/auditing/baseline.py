@@ -1,0 +1,74 @@
+"""Repeats an earlier run's rows and settings, so that the two can be compared."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from textspar.core.specs import require
+from textspar.data import labels
+from textspar.data.examples import Data
+from textspar.reports.audit import Audit
+from textspar.settings.audit import AuditSettings
+from textspar.settings.data import StrPath
+from textspar.settings.declaration import compared, declared, stored
+
+_SAMPLE = ("n", "first", "seed")
+
+
+def open_run(run: StrPath, out: StrPath | None) -> Audit:
+    require(
+        out is None or Path(out).resolve() != Path(run).resolve(),
+        "--out is the baseline's own folder. Choose another, so that the baseline stays as it is.",
+    )
+    baseline = Audit.open(run)
+    require(bool(baseline.summary["attacks"]), f"The baseline {run} only replayed examples. Audit its model itself.")
+    require("data_classes" in baseline.summary, f"The baseline {run} had no labels, so its model was never wrong.")
+    errors = any(each.status == "error" for each in baseline.results)
+    require(
+        not baseline.summary["partial"] and not errors,
+        f"The baseline {run} {'has errors' if errors else 'is unfinished'}, so it could hide a fall. "
+        "Run its command again.",
+    )
+    return baseline
+
+
+def settings(baseline: Audit, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The baseline's settings under the user's. One that would test the rows otherwise is refused."""
+    summary, given = baseline.summary, {name: value for name, value in given.items() if value is not None}
+    theirs, ours = summary["settings"], stored(AuditSettings, given)
+    fixed = [each for each in declared(AuditSettings) if each in compared(AuditSettings) or each.name in _SAMPLE]
+
+    def meaning(name: str, value: Any) -> object:
+        if name in ("only_label", "target") and value is not None:
+            return labels.find(value, summary["labels"], "--baseline", summary["data_classes"])
+        return [value] if name == "protect" and isinstance(value, str) else value
+
+    for each in fixed:
+        if (name := each.name) in given.keys() & theirs.keys():
+            require(
+                meaning(name, ours[name]) == meaning(name, theirs[name]),
+                f"{each.flags[0]} is {json.dumps(ours[name])}, and in the baseline {json.dumps(theirs[name])}. "
+                "Leave it out, or make a new baseline with it.",
+            )
+    repeated = {each.name: theirs[each.name] for each in fixed if each.name in theirs}
+    declared_budget = {"budget_is_threat_model": theirs.get("budget_is_threat_model", False)}
+    return declared_budget | {"n": summary["examples"]} | given | repeated
+
+
+def fit_to(table: Data, baseline: Audit, settings: AuditSettings) -> AuditSettings:
+    """Refuse data that lacks the baseline's rows. Format 1 did not store --edit, so that comes from its results."""
+    require(bool(table.classes), "--baseline needs labels: without them no model is ever wrong. Pass --label.")
+    summary, examples = baseline.summary, {example.row: example for example in table.examples}
+    read_as = {name: summary["labels"][at] for name, at in summary["data_classes"].items()}
+    for result in baseline.results:
+        example = examples.get(result.row)
+        label = example and read_as.get(str(example.label))
+        require(
+            example is not None and (example.input, label) == (result.original, result.label),
+            f"Row {result.row} of {table.name} is missing, or has another text or label than in the baseline. "
+            f"Use the file that the baseline read ({summary['data']}), or make a new baseline.",
+        )
+    field = baseline.results[0].field
+    return settings if settings.edit or field == len(table.fields) - 1 else replace(settings, edit=table.fields[field])

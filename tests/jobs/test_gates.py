@@ -1,0 +1,197 @@
+"""Gates fail what is worse or untested, and pass the rest."""
+
+import json
+import re
+import shlex
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+import toy
+from markdown_it import MarkdownIt
+from support import FIXTURES, HOSTILE, ROOT, TOY, write_csv
+
+import textspar
+import textspar.parts
+from textspar import TextsparError
+
+SPAM = [(f"claim your prize {number}", "spam") for number in range(20)]
+HAM = [(f"see you at {number}" + " today" * (number < 10), "ham") for number in range(40)]
+ROWS = SPAM + HAM
+
+
+def filter_of(stops):
+    def model(texts):
+        return [0.9 if stops(text) else 0.1 for text in texts]
+
+    model.labels = ["ham", "spam"]
+    return model
+
+
+def is_spam(text):
+    return len(text) > 17 and not text.startswith("see") and text[-1].isdigit()
+
+
+sturdy = filter_of(is_spam)
+brittle = filter_of(lambda text: "prize" in text)
+jumpy = filter_of(lambda text: is_spam(text) or "today" in text)
+always = filter_of(lambda text: True)
+shout = textspar.Attack("shout", lambda text, at, rng: [text[at].upper()], textspar.parts.Greedy())
+
+
+def failed(audit):
+    return [gate["name"].removeprefix("baseline: ") for gate in audit.summary["gates"] if not gate["passed"]]
+
+
+@pytest.fixture
+def main(tmp_path):
+    textspar.audit(sturdy, ROWS, shout, only_label="spam", n=12, seed=3, protect=r"\d+", out=tmp_path / "main")
+    return tmp_path / "main"
+
+
+@pytest.mark.parametrize(
+    ("model", "failures"),
+    [
+        (sturdy, []),
+        (brittle, ["accuracy under shout", "accuracy under attack"]),
+        (jumpy, ["false positives"]),
+        (always, ["tested alike", "false positives"]),
+    ],
+)
+def test_a_baseline_fails_what_is_conclusively_worse(main, model, failures):
+    audit, before = textspar.audit(model, ROWS, shout, baseline=main), textspar.Audit.open(main)
+    assert (failed(audit), audit.passed) == (failures, not failures)
+    assert [each.row for each in audit.results] == [each.row for each in before.results]
+    assert audit.summary["settings"] == before.summary["settings"]
+
+
+def test_one_lost_row_is_inconclusive_but_shown(main, tmp_path):
+    text = textspar.Audit.open(main).results[0].original
+    audit = textspar.audit(
+        filter_of(lambda each: is_spam(each) and each != text), ROWS, shout, baseline=main, out=tmp_path / "new"
+    )
+    assert audit.passed
+    assert textspar.Audit.open(tmp_path / "new").summary == audit.summary
+    assert f"| no edit | ham | ` {text} ` |" in (tmp_path / "new/summary.md").read_text()
+
+
+def test_rows_may_be_added_but_not_changed(main):
+    assert textspar.audit(sturdy, [*ROWS, *SPAM], shout, baseline=main).passed
+    for rows in (ROWS[1:], [(text, "ham") for text, _ in SPAM] + HAM):
+        with pytest.raises(TextsparError, match="another text or label"):
+            textspar.audit(sturdy, rows, shout, baseline=main)
+    assert failed(textspar.audit(sturdy, SPAM, shout, baseline=main)) == ["tested alike"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"queries": 5}, "--queries is 5, and in the baseline null"),
+        ({"seed": 0}, "--seed is 0, and in the baseline 3"),
+        ({"only_label": "ham"}, "--only-label"),
+        ({"attacks": "typos"}, "also ran shout"),
+        ({"attacks": None}, "Name the baseline's attacks"),
+        ({"data": [text for text, _ in ROWS]}, "needs labels"),
+    ],
+)
+def test_what_contradicts_the_baseline_is_refused(main, change, cause):
+    with pytest.raises(TextsparError, match=cause):
+        textspar.audit(**{"model": sturdy, "data": ROWS, "attacks": shout, "baseline": main} | change)
+
+
+def test_a_baseline_must_be_whole_and_apart(main):
+    with pytest.raises(TextsparError, match="own folder"):
+        textspar.audit(sturdy, ROWS, shout, baseline=main, out=main)
+    with pytest.raises(TextsparError, match="unfinished"):
+        textspar.audit(sturdy, ROWS, baseline=FIXTURES / "format-1/unfinished-function")
+    with pytest.raises(TextsparError, match="had no labels"):
+        textspar.audit(sturdy, ROWS, baseline=FIXTURES / "format-1/run")
+
+
+def test_what_was_not_tested_does_not_pass_a_baseline(main, tmp_path):
+    def failing(text):
+        assert "PRIZE" not in text
+        return is_spam(text)
+
+    assert "tested alike" in failed(textspar.audit(filter_of(failing), ROWS, shout, baseline=main))
+    for count in (3, 60):
+        run = tmp_path / str(count)
+        textspar.audit(brittle, ROWS, "typos", queries=1, n=count, out=run)
+        assert failed(textspar.audit(brittle, ROWS, baseline=run)) == ["tested alike"]
+    assert textspar.audit(brittle, ROWS, baseline=run, budget_is_threat_model=True).passed
+
+
+def test_a_baseline_of_format_1(cli, tmp_path):
+    run = shutil.copytree(FIXTURES / "format-1/unfinished-function", tmp_path / "old")
+    (run / "finished.jsonl").replace(run / "results.jsonl")
+    before = textspar.Audit.open(run)
+    audited = {each.row: (each.original, each.label) for each in before.results}
+    rows = [audited.get(number, ("good film", "positive")) for number in range(max(audited) + 1)]
+    run_json = json.loads((run / "run.json").read_text())
+    data = write_csv(tmp_path / "rows.csv", rows)
+    status, out, _ = cli("audit", TOY, data, "--baseline", run, "--json")
+    summary = json.loads(out)
+    assert (status, list(summary["attacks"]), summary["suite_version"]) == (0, list(before.summary["attacks"]), 1)
+    assert summary["accuracy_under_attack"] == before.accuracy_under_attack
+    assert json.loads((run / "run.json").read_text()) == run_json
+    assert not textspar.audit(lambda texts: 1 - toy.model(texts), data, baseline=run, labels=toy.LABELS).passed
+
+
+def test_the_ceiling_on_false_positives():
+    def passed(model, level, rows=ROWS):
+        return textspar.audit(model, rows, "none", only_label="spam", max_false_positives=level).passed
+
+    assert [passed(jumpy, 0.25), passed(jumpy, 0.24), passed(sturdy, 0)] == [True, False, True]
+    assert not passed(sturdy, 1, SPAM)
+    assert not passed(filter_of(lambda text: False), 0.5)
+    assert not passed(filter_of(lambda text: is_spam(text) or 1 / ("today" not in text) < 0), 0.2)
+    for options, cause in (({}, "needs --only-label"), ({"max_false_positives": 2}, "fraction")):
+        with pytest.raises(TextsparError, match=cause):
+            textspar.audit(sturdy, ROWS, **{"max_false_positives": 0.1} | options)
+
+
+def test_no_attack_scores_every_row_of_one_class():
+    rows = [(f"prize {number}", "spam") for number in range(240)] + [("pr1ze", "spam")] * 10
+    audit = textspar.audit(brittle, rows, "none", fail_under=0.96)
+    assert (audit.summary["examples"], audit.gate_accuracy(), audit.passed) == (250, 0.96, True)
+    assert (audit.verdict()["kind"], audit.summary["warnings"]) == ("none", [])
+    assert not textspar.audit(brittle, rows, "none", fail_under="spam=1").passed
+    assert not textspar.audit(always, rows, "none", fail_under=0.5).passed
+    assert not textspar.audit(brittle, rows, "none", n=5).passed  # no gate was set
+    for data, attacks, cause in ((rows, ["none", "typos"], "alone"), (["prize"], "none", "needs labels")):
+        with pytest.raises(TextsparError, match=cause):
+            textspar.audit(brittle, data, attacks)
+
+
+def test_a_users_text_stays_text(tmp_path):
+    texts = [*HOSTILE[:3], "a | `b` @team\n\n# c"]
+    rows, names = [(text, "<b>@x\ufffe") for text in texts] + HAM, ["ham", "<b>@x\ufffe"]
+    textspar.audit(
+        lambda batch: [float(each in texts) for each in batch], rows, "none", labels=names, out=tmp_path / "a"
+    )
+    options = {"labels": names, "baseline": tmp_path / "a", "fail_under": f"{names[1]}=1", "out": tmp_path / "b"}
+    textspar.audit(lambda batch: [0.0] * len(batch), rows, **options)
+    page = MarkdownIt("commonmark").enable("table").render((tmp_path / "b/summary.md").read_text())
+    assert "<code>a | `b` @team # c</code>" in page
+    outside = re.sub("<code>.*?</code>", "", page)
+    assert set(re.findall(r"<(\w+)", outside)) <= {"h3", "p", "table", "thead", "tbody", "tr", "th", "td", "strong"}
+    assert "@" not in outside
+    suite = ElementTree.parse(tmp_path / "b/junit.xml").find("testsuite")
+    assert (suite.get("tests"), suite.get("failures"), len(suite.findall("testcase/failure"))) == ("3", "2", 2)
+
+
+@pytest.mark.parametrize(("candidate", "status"), [("'prize' in text", 0), ("'prize' in text or 'today' in text", 1)])
+def test_the_commands_of_the_workflow(cli, tmp_path, monkeypatch, candidate, status):
+    monkeypatch.chdir(tmp_path)
+    write_csv("test.csv", ROWS)
+    for name, rule in (("base.py", "'prize' in text"), ("pr.py", candidate)):
+        (tmp_path / name).write_text(
+            f"def f(texts): return [float({rule}) for text in texts]\nf.labels = 'ham', 'spam'"
+        )
+    commands = re.findall(r"run: textspar (.*)", (ROOT / "docs/gates.md").read_text())
+    models = {"base/model": "base.py:f", "model": "pr.py:f"}
+    ends = [cli(*(models.get(word, word) for word in shlex.split(command))) for command in commands]
+    assert [end[0] for end in ends] == [0, status]
+    assert ("Gate failed: max-false-positives" in ends[1][2]) == bool(status)
+    assert ("checks failed" in (tmp_path / "runs/pr/summary.md").read_text()) == bool(status)
+    assert ElementTree.parse("runs/base/junit.xml").find("testsuite").get("skipped") == "1"
