@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from textspar.training.defenses.base import Defense
     from textspar.training.defenses.mi4d import MI4DCollator
     from textspar.training.defenses.wladl import WLADL
+    from textspar.training.transformer import LayerTransformer
 
 __all__ = [
-    "WLADL", "Attack", "Audit", "Defense", "MI4DCollator", "TextsparError", "attack", "audit", "augment", "certify",
-    "harden", "is_valid", "load", "predict", "report", "study",
+    "WLADL", "Attack", "Audit", "Defense", "LayerTransformer", "MI4DCollator", "TextsparError", "attack", "audit",
+    "augment", "certify", "harden", "is_valid", "load", "predict", "report", "study",
 ]  # fmt: skip
 
 # Imported on first use, so that `import textspar` loads neither torch nor transformers.
@@ -31,6 +32,7 @@ _HOMES = {
     "Attack": "attacks.base",
     "Audit": "reports.audit",
     "Defense": "training.defenses.base",
+    "LayerTransformer": "training.transformer",
     "MI4DCollator": "training.defenses.mi4d",
     "TextsparError": "core.errors",
     "WLADL": "training.defenses.wladl",

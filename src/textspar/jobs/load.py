@@ -6,6 +6,7 @@ from typing import Any
 from textspar.core.specs import require
 from textspar.layers.base import Layer
 from textspar.layers.registry import in_order
+from textspar.models import estimator_files
 from textspar.models.classifier import Classifier
 from textspar.models.hardened import Hardened
 from textspar.models.loading import open_model
@@ -43,6 +44,7 @@ def _behind(model: Classifier, named: Sequence[Any]) -> Classifier:
     inner: Any = model.inner if isinstance(model, Hardened) else model
     ready = [*getattr(model, "layers", ()), *(each for each in named if isinstance(each, Layer))]
     run = Training(getattr(inner, "network", None), [], layers=ready)  # type: ignore[arg-type]
+    run.known = estimator_files.known_words(getattr(inner, "estimator", None))
     for defense in registry.resolve([each for each in named if not isinstance(each, Layer)]):
         require(
             not defense.needs_training, f"{defense.name} is not an inference layer: it needs training, with harden."

@@ -1,6 +1,7 @@
 """The layers that a model folder can hold, and their order."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from textspar.core.errors import TextsparError
@@ -36,6 +37,10 @@ def in_order(layers: Sequence[Layer]) -> list[Layer]:
 def require_storable(layers: Sequence[Layer]) -> None:
     for layer in layers:
         require(layer.kind in LAYERS, f"The layer '{layer.kind}' is not one that textspar can save and open again.")
+
+
+def to_json(layers: Iterable[Layer]) -> list[dict[str, Any]]:
+    return [{"kind": layer.kind, **asdict(layer)} for layer in layers]
 
 
 def from_json(entries: Iterable[Mapping[str, Any]], name: str) -> list[Layer]:

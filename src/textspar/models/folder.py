@@ -1,25 +1,38 @@
-"""The model folder: a standard one, plus textspar.json and a model card. Nothing in it is a pickle."""
+"""The model folder: a standard one, plus textspar.json and a model card."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from textspar.core import files
 from textspar.core.errors import TextsparError, first_line
 from textspar.core.seeding import file_digest
 from textspar.core.specs import require
 from textspar.layers.base import Layer
-from textspar.layers.registry import from_json
+from textspar.layers.registry import from_json, to_json
+from textspar.models import estimator_files
+from textspar.models.adapters.estimator import EstimatorClassifier
 from textspar.models.classifier import Classifier
 from textspar.models.hardened import Hardened
-from textspar.models.networks.network import Network, Transformer
-from textspar.models.networks.word_networks import KINDS, WordNetwork
 from textspar.records.model import FORMAT, ModelDescription
 
+if TYPE_CHECKING:
+    from textspar.models.networks.network import Network
+
 DESCRIPTION, TRAINING_ROWS = "textspar.json", "training-rows.txt"
+
+
+class Savable(Protocol):
+    """A network, or a scikit-learn model."""
+
+    kind: str
+    labels: list[str]
+
+    def save(self, folder: Path) -> None: ...
 
 
 class Damaged(TextsparError):
@@ -29,7 +42,7 @@ class Damaged(TextsparError):
 def describe(name: str) -> ModelDescription:
     """The folder's textspar.json; empty for any other model."""
     path = Path(name) / DESCRIPTION
-    if not path.is_file():
+    if not os.path.isfile(path):
         return {}
     try:
         description: ModelDescription = json.loads(path.read_bytes())
@@ -52,7 +65,10 @@ def verify(out: Path, checksums: dict[str, str]) -> None:
 
 def open_network(
     name: str, max_length: int | None = None, trust_remote_code: bool = False
-) -> tuple[Network, ModelDescription]:
+) -> "tuple[Network, ModelDescription]":
+    from textspar.models.networks.network import Transformer
+    from textspar.models.networks.word_networks import KINDS, WordNetwork
+
     description = describe(name)
     if description.get("kind") not in KINDS:
         network = Transformer.load(name, None, max_length, trust_remote_code)
@@ -62,6 +78,16 @@ def open_network(
         return WordNetwork.load(Path(name)), description
     except Exception as error:
         raise TextsparError(f"Cannot load the model folder '{name}': {first_line(error)}") from error
+
+
+def holds_estimator(name: str) -> bool:
+    return describe(name).get("kind") == estimator_files.KIND
+
+
+def open_estimator(name: str, allow_pickle: bool) -> Classifier:
+    description, inner = describe(name), EstimatorClassifier(estimator_files.load(Path(name), allow_pickle), name)
+    inner.labels = description["labels"]
+    return with_layers(inner, name, description)
 
 
 def saved_layers(name: str, description: ModelDescription) -> list[Layer]:
@@ -91,10 +117,15 @@ def _card(description: ModelDescription, layers: Sequence[Layer]) -> str:
         '\n```python\nimport textspar\n\nmodel = textspar.load("path/to/this/folder")\n'
         'model.predict(["some text"])\n```\n',
     ]
+    if estimator_files.PICKLE_FILE in description["checksums"]:
+        lines.append(
+            f"`{estimator_files.PICKLE_FILE}` is a pickle, which can run any code when it is opened. If you trust it, "
+            "pass `allow_pickle=True`.\n"
+        )
     if layers:
         lines.append(
             f"**Load it with textspar.** Its inference layers ({', '.join(layer.kind for layer in layers)}) are in "
-            f"`{DESCRIPTION}`. Plain `transformers` loads a transformer's weights without them, and so "
+            f"`{DESCRIPTION}`. Plain `transformers` or scikit-learn loads the model without them, and so "
             "predicts differently.\n"
         )
     return "\n".join(
@@ -106,19 +137,19 @@ def _card(description: ModelDescription, layers: Sequence[Layer]) -> str:
 
 
 def save(
-    out: Path, draft: Path, network: Network, layers: Sequence[Layer], keys: Iterable[str], about: ModelDescription
+    out: Path, draft: Path, model: Savable, layers: Sequence[Layer], keys: Iterable[str], about: ModelDescription
 ) -> None:
     """Write into `draft`, and only then put it in the place of `out`."""
-    description: ModelDescription = {"format": FORMAT, "kind": network.kind, "labels": network.labels, **about}
+    description: ModelDescription = {"format": FORMAT, "kind": model.kind, "labels": model.labels, **about}
     old = draft.with_name("replaced")
     try:
         for leftover in (draft, old):
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
-        network.save(draft)
+        model.save(draft)
         saved = sorted(path for path in draft.iterdir() if path.is_file())
         description["checksums"] = {path.name: file_digest(path) for path in saved}
-        description["layers"] = [{"kind": layer.kind, **asdict(layer)} for layer in layers]
+        description["layers"] = to_json(layers)
         (draft / TRAINING_ROWS).write_text("".join(f"{key}\n" for key in sorted(set(keys))))
         (draft / "README.md").write_text(_card(description, layers), encoding="utf-8")
         (draft / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n")

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from textspar.core import specs
-from textspar.core.errors import TextsparError, first_line
+from textspar.core.errors import TextsparError
 from textspar.core.seeding import file_digest
 from textspar.core.specs import require
 from textspar.data import classes
+from textspar.models import folder
 from textspar.models.adapters import hugging_face
 from textspar.models.adapters.estimator import EstimatorClassifier
 from textspar.models.adapters.function import FunctionClassifier
 from textspar.models.classifier import Classifier
+from textspar.models.estimator_files import PICKLES, unpickle
 from textspar.settings.model import ModelOptions
 
 Way = tuple[Callable[[Any], object], Callable[[Any, ModelOptions], Classifier]]  # knows its kind of model; opens it
@@ -88,16 +90,7 @@ def _script(spec: str, options: ModelOptions) -> Classifier:
 
 
 def _pickle(name: str, options: ModelOptions) -> Classifier:
-    require(
-        options.get("allow_pickle", False),
-        f"{name} is a pickle, and opening it can run any code. If you trust it, pass --allow-pickle.",
-    )
-    import joblib
-
-    try:
-        model = joblib.load(name)
-    except (Exception, SystemExit) as error:
-        raise TextsparError(f"Cannot load {name}: {first_line(error)}") from error
+    model = unpickle(name, options.get("allow_pickle", False))
     return _from_file(model, name, f"{file_digest(Path(name))}:", options)
 
 
@@ -142,7 +135,8 @@ def _estimator(model: Any, options: ModelOptions) -> Classifier:
 NAMES: list[Way] = [
     (lambda name: name.startswith(("http://", "https://")), _endpoint),
     (lambda name: specs.user_file(name) or name.endswith(".py"), _script),
-    (lambda name: name.endswith((".pkl", ".pickle", ".joblib")), _pickle),
+    (lambda name: name.endswith(PICKLES), _pickle),
+    (folder.holds_estimator, lambda name, options: folder.open_estimator(name, options.get("allow_pickle", False))),
     (lambda name: True, hugging_face.open_name),
 ]
 OBJECTS: list[Way] = [

@@ -1,12 +1,14 @@
 """The settings of `harden`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
 from textspar.settings import rows
+from textspar.settings.data import StrPath
 from textspar.settings.declaration import ABOVE_0, AT_LEAST_0, WHOLE, Rule, Setting
-from textspar.settings.model import Device, Labels, MaxLength, TrustRemoteCode
+from textspar.settings.model import AllowPickle, Device, Labels, MaxLength, TrustRemoteCode
 
 _RATE = Rule("above 0 and at most 1e30", lambda value: 0 < value <= 1e30)  # Adam's steps must fit 32 bits
 _training = partial(Setting, group="Training")
@@ -19,12 +21,32 @@ class TrainSettings:
     validation: Annotated[
         Any,
         _training(
-            "Validation rows. Default: 10% of the training rows.", metavar="DATA", typed=str | None, stored=False
+            "Validation rows. Default: 10% of the training rows. Without DATA, layers are set and tried on them.",
+            metavar="DATA",
+            typed=str | None,
+            stored=False,
         ),
+    ] = None
+    evasions: Annotated[
+        Any,
+        _training(
+            "Texts that got past your model, with their true class. A quarter is held out and reported on.",
+            metavar="FILE", typed=str | None, stored=False,
+        ),
+    ] = None  # fmt: skip
+    evasions_label: Annotated[
+        str | None, _training("The true class of all the evasions, in place of a label column.", metavar="CLASS")
+    ] = None
+    keep: Annotated[
+        StrPath | Sequence[str] | None,
+        _training("Words that the layers must leave as they are, one on each line.", metavar="FILE", typed=str | None),
     ] = None
     preset: Annotated[str | None, _training("A paper's protocol: mi4d-paper or wladl-paper.")] = None
     epochs: Annotated[
-        int | None, _training("The most passes over the data. Default: 3 for a transformer, else 5.", must=WHOLE)
+        int | None,
+        _training(
+            "The most passes over the data. Default: 3 for a transformer, 2 for scikit-learn, else 5.", must=WHOLE
+        ),
     ] = None
     batch_size: Annotated[
         int | None, _training("Rows in a training step. Default: 32 for a transformer, else 64.", must=WHOLE)
@@ -46,6 +68,7 @@ class TrainSettings:
     labels: Labels = None
     device: Device = None
     trust_remote_code: TrustRemoteCode = False
+    allow_pickle: AllowPickle = False
     overwrite: Annotated[
         bool, Setting("Replace a model in --out, once the new one is complete.", group=rows.RUNNING, stored=False)
     ] = False

@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from textspar.core import files
-from textspar.core.errors import TextsparError
 from textspar.core.specs import require
 from textspar.models import folder
 from textspar.records.model import ModelDescription
-from textspar.training import first_release
 from textspar.training.job import Job
 from textspar.training.loop import Diverged
 
@@ -31,7 +29,7 @@ def _unchecked(job: Job, stored: str | None) -> list[str] | None:
     """What a stored digest leaves open about this job; None if it is another job's."""
     if stored == job.digest:
         return job.undeclared()
-    if stored and stored == first_release.job_digest(job):
+    if stored and stored == job.first_release_digest():
         return job.undeclared() + [f"the contents of {path}" for path in job.named_files()]
     return None
 
@@ -64,16 +62,12 @@ def finished(out: Path, job: Job, overwrite: bool) -> str | None:
 
 def _same_model(out: Path, stored: ModelDescription, job: Job) -> bool:
     """Checks what the folder itself can show. Raises `Damaged` if it is not as it was saved."""
-    if stored.get("defenses") != job.written_defenses or stored.get("labels") != job.network.labels:
+    if stored.get("defenses") != job.written_defenses or stored.get("labels") != job.model.labels:
         return False
     if "checksums" in stored:
         folder.verify(out, stored["checksums"])
         return True
-    try:
-        network, _ = folder.open_network(str(out), None, job.builder.trust_remote_code)
-    except TextsparError as error:
-        raise folder.Damaged(f"The model in {out} is damaged. {str(error).rstrip('.')}.") from error
-    return bool(network.tokens.tokenizer.get_vocab() == job.network.tokens.tokenizer.get_vocab())
+    return job.check_folder_without_checksums(out)
 
 
 @contextmanager

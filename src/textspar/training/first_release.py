@@ -4,10 +4,10 @@ It held the `repr` of layers and of the protocol, which is spelt out here so tha
 """
 
 from collections.abc import Iterable
-from dataclasses import asdict
 
 from textspar.core.seeding import digest, file_digest
 from textspar.models.hub import weights_digest
+from textspar.models.networks.network import Network
 from textspar.models.networks.word_networks import KINDS
 from textspar.training.job import Job
 
@@ -25,10 +25,10 @@ def _call(name: str, fields: Iterable[tuple[str, object]]) -> str:
     return f"{name}({', '.join(f'{key}={value!r}' for key, value in fields if key != 'kind')})"
 
 
-def job_digest(job: Job) -> str:
-    name, protocol = job.builder.model, asdict(job.builder.protocol)
+def job_digest(job: Job, network: Network) -> str:
+    name, protocol = job.name, job.protocol
     return digest(
-        [name, list(job.network.embedding.weight.shape)] if name in KINDS else weights_digest(job.network),
+        [name, list(network.embedding.weight.shape)] if name in KINDS else weights_digest(network),
         [_call(_LAYERS.get(layer["kind"], layer["kind"]), layer.items()) for layer in job.base.get("layers", ())],
         *([[row.row, row.input, row.label] for row in part] for part in (job.rows.training, job.rows.validation)),
         job.classes,

@@ -3,44 +3,80 @@
 import inspect
 import json
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from textspar.core.seeding import digest, file_digest
-from textspar.models.hub import weights_digest
-from textspar.models.networks.network import Network, Transformer
-from textspar.models.networks.word_networks import KINDS, WordNetwork
+from textspar.data import labels as label_names
+from textspar.data.examples import Example, classes_of
+from textspar.models.folder import Savable
 from textspar.records.model import ModelDescription
-from textspar.training.builder import NetworkBuilder
+from textspar.records.run import Notice
+from textspar.settings.data import LabelMap
 from textspar.training.defenses.base import Defense, Row
 from textspar.training.rows import Rows
+from textspar.training.session import BaseSession
 
 
-@dataclass(frozen=True)
-class Job:
-    """All that decides what model comes out. Read its identity before training, which changes the network."""
+@dataclass(frozen=True, kw_only=True)
+class Job(ABC):
+    """All that decides what model comes out. Read its identity before training, which changes the model.
 
-    builder: NetworkBuilder
+    There is a subclass for each kind of model that can be trained.
+    """
+
+    name: str  # of the model that training starts from
     base: ModelDescription
-    network: Network
-    fine_tuned: bool
+    fine_tuned: bool  # whether that model can classify already
     defenses: Sequence[Defense]
     scripts: Sequence[Path]  # the user's files that define defenses
     rows: Rows
-    classes: dict[str, int]  # from the data's labels to the network's
+    label_map: LabelMap
+    keep: Sequence[str]
     seed: int
+    warnings: Sequence[Notice]
 
-    def labelled(self) -> tuple[list[Row], list[Row]]:
-        """The training rows and the validation rows, with the network's classes."""
-        training, validation = (
-            [Row(row.input, self.classes[str(row.label)]) for row in part]
-            for part in (self.rows.training, self.rows.validation)
-        )
-        return training, validation
+    @property
+    @abstractmethod
+    def model(self) -> Savable:
+        """What is trained in place, and then saved."""
+
+    @property
+    @abstractmethod
+    def protocol(self) -> dict[str, str | float | None]:
+        """How it is trained."""
+
+    @abstractmethod
+    def model_identity(self) -> dict[str, object]:
+        """The values that identify the model before training."""
+
+    @abstractmethod
+    def session(self, device: torch.device, **common: Any) -> BaseSession:
+        """A run of this job. `common` has the fields of `BaseSession` that do not depend on the kind of model."""
+
+    def first_release_digest(self) -> str | None:
+        """That by which textspar 0.1.0 knew this job, if it could have run it."""
+        return None
+
+    def check_folder_without_checksums(self, out: Path) -> bool:
+        """Whether a folder of textspar 0.1.0 can hold this job's model."""
+        return False
+
+    @cached_property
+    def classes(self) -> dict[str, int]:
+        """From the data's labels to the model's."""
+        return label_names.match(classes_of(self.rows.all, self.rows.tables), self.model.labels, self.label_map)
+
+    def labelled(self, examples: Sequence[Example]) -> list[Row]:
+        """With the model's classes."""
+        return [Row(each.input, self.classes[str(each.label)]) for each in examples]
 
     @property
     def written_defenses(self) -> list[str]:
@@ -48,25 +84,22 @@ class Job:
 
     def named_files(self) -> list[Path]:
         """Those that the settings and the defenses name."""
-        vectors = self.builder.protocol.vectors
-        named = [Path(vectors)] if vectors and vectors != "learned" else []
-        named += [path for defense in self.defenses for path in defense.named_files()]
-        return [path for path in named if path.is_file()]
+        return [path for defense in self.defenses for path in defense.named_files() if path.is_file()]
 
     def identity(self) -> dict[str, object]:
-        fresh = self.builder.model in KINDS
+        rows = self.rows
+        evasions = [self.labelled(rows.evasions), self.labelled(rows.held_evasions)]
         return {
-            # A fresh network follows from the rest, but for last digits that vary with the number of threads.
-            "weights": None if fresh else weights_digest(self.network),
-            "architecture": _architecture(self.network),
-            "tokenizer": _tokenizer(self.network),
-            "labels": self.network.labels,
+            **self.model_identity(),
+            "labels": self.model.labels,
             "base": [self.base.get("defenses", []), self.base.get("layers", [])],
-            "rows": self.labelled(),
+            "rows": [self.labelled(rows.training), self.labelled(rows.validation)],
             "defenses": [[defense.name, _parameters(defense), _source(defense)] for defense in self.defenses],
             "files": file_digest(*self.scripts, *self.named_files()),
-            "protocol": asdict(self.builder.protocol),
+            "protocol": self.protocol,
             "seed": self.seed,
+            **({"keep": sorted(self.keep)} if self.keep else {}),
+            **({"evasions": evasions} if any(evasions) else {}),
         }
 
     @cached_property
@@ -101,24 +134,3 @@ def _source(defense: Defense) -> str | None:
         if not type(defense).__module__.startswith("textspar."):
             return inspect.getsource(type(defense))
     return None
-
-
-def _architecture(network: Network) -> object:
-    if isinstance(network, WordNetwork):
-        return [network.kind, asdict(network.shape), list(network.embedding.weight.shape)]
-    assert isinstance(network, Transformer)
-    config = json.loads(network.model.config.to_json_string())
-    return {key: value for key, value in config.items() if key not in ("transformers_version", "_name_or_path")}
-
-
-def _tokenizer(network: Network) -> object:
-    tokenizer = network.tokens.tokenizer
-    rules: dict[str, Any] = json.loads(tokenizer.backend_tokenizer.to_str()) if tokenizer.is_fast else {}
-    return {
-        # Each call sets these two anew.
-        "rules": {key: value for key, value in rules.items() if key not in ("truncation", "padding")},
-        "vocabulary": None if rules else sorted(tokenizer.get_vocab().items()),
-        "special": {name: str(token) for name, token in sorted(tokenizer.special_tokens_map.items())},
-        "sides": [tokenizer.truncation_side, tokenizer.padding_side],
-        "window": network.tokens.window,
-    }

@@ -1,17 +1,24 @@
 """The rows to train on, and those to validate on."""
 
+import os
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from textspar.core.errors import TextsparError
 from textspar.core.seeding import rng_for
 from textspar.core.specs import require
 from textspar.core.text import Input
-from textspar.data import examples
+from textspar.data import delimited, examples, labels
 from textspar.data.examples import Data, Example
 from textspar.data.sampling import sample
+from textspar.data.tables import read_text, suffix_of
+from textspar.models.hardened import training_key
 from textspar.records.run import Notice
-from textspar.settings.data import DataOptions
+from textspar.settings.data import DataOptions, StrPath
 from textspar.settings.training import TrainSettings
+from textspar.training.evasions import hold_out
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,9 @@ class Rows:
 
     training: list[Example] = field(default_factory=list)
     validation: list[Example] = field(default_factory=list)
-    tables: list[Data] = field(default_factory=list)  # that they were taken from, the training data first
+    tables: list[Data] = field(default_factory=list)  # that they were taken from, in this order
+    evasions: list[Example] = field(default_factory=list)  # to train on, beside `training`
+    held_evasions: list[Example] = field(default_factory=list)
 
     @property
     def classes(self) -> list[str]:
@@ -33,7 +42,7 @@ class Rows:
 
     @property
     def all(self) -> list[Example]:
-        return self.training + self.validation
+        return self.training + self.validation + self.evasions + self.held_evasions
 
 
 def _split(rows: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
@@ -46,10 +55,50 @@ def _split(rows: list[Example], seed: int) -> tuple[list[Example], list[Example]
     return [row for row in rows if row.input not in held], [row for row in rows if row.input in held]
 
 
-def read_rows(data: Any, settings: TrainSettings, options: DataOptions) -> Rows:
+def read_keep(given: StrPath | Sequence[str] | None) -> list[str]:
+    """The words never to rewrite: as they were given, or from a file with one on each line."""
+    if isinstance(given, str | os.PathLike):
+        require(os.path.isfile(given), f"--keep takes a file with a word on each line, and there is no file {given}.")
+        given = delimited.lines(read_text(Path(given), None))
+    return list(dict.fromkeys(word for line in given or () for word in str(line).split()))
+
+
+def _evasions_table(source: Any, options: DataOptions, labelled: bool) -> Data:
+    """A .txt file has a text on each line. A table has the training data's columns, or else the usual ones."""
+    if isinstance(source, str | os.PathLike) and suffix_of(Path(source)) == ".txt":
+        return examples.read(source, {"delimiter": "none", "header": False}, labelled)
+    try:
+        return examples.read(source, {**options, "labels_file": None}, labelled)
+    except TextsparError:
+        return examples.read(source, {}, labelled)
+
+
+def _read_evasions(settings: TrainSettings, options: DataOptions, training: Data) -> Data:
+    """With their classes named as the training data names them."""
+    labelled = settings.evasions_label is None
+    table = _evasions_table(settings.evasions, options, labelled)
+    require(
+        bool(table.classes) or not labelled,
+        f"No labels were found in {table.name}. Give it a label column, or name the true class of all its texts "
+        f"with --evasions-label: one of {', '.join(training.classes)}.",
+    )
+    require(len(table.fields) == len(training.fields), "Of the training data and the evasions, only one has pairs.")
+    named, classes = [str(settings.evasions_label if not labelled else each.label) for each in table.examples], {}
+    for name in set(named):
+        classes[name] = training.classes[labels.find(name, training.classes, "--evasions")]
+    table.examples = [each._replace(label=classes[name]) for each, name in zip(table.examples, named, strict=True)]
+    return table
+
+
+def read_rows(data: Any, settings: TrainSettings, options: DataOptions, known: Collection[str] = ()) -> Rows:
+    """`known` has the keys of the texts that the starting model was trained on."""
+    require(settings.evasions is not None or settings.evasions_label is None, "--evasions-label needs --evasions.")
     if data is None:
-        return Rows()
-    tables = examples.read_training(data, settings.validation, options)
+        require(settings.evasions is None, "--evasions adds texts to training, and so needs DATA.")
+        if settings.validation is None:
+            return Rows()
+    sources = (settings.validation, None) if data is None else (data, settings.validation)
+    tables = examples.read_training(*sources, options)
     for table in tables:
         require(
             bool(table.classes),
@@ -59,7 +108,16 @@ def read_rows(data: Any, settings: TrainSettings, options: DataOptions) -> Rows:
             len(table.fields) == len(tables[0].fields),
             "Of the training and validation data, one has pairs and one does not.",
         )
-    rows = sample(tables[0].examples, settings.n, False, settings.seed)
-    rows, held = _split(rows, settings.seed) if len(tables) == 1 else (rows, tables[1].examples)
+    if data is None:
+        return Rows([], tables[0].examples, tables)
+    caught = [] if settings.evasions is None else [_read_evasions(settings, options, tables[0])]
+    evasions = [each for table in caught for each in table.examples]
+    # One that is also in the data counts as an evasion alone: there, its spellings would become known words.
+    texts = {each.input for each in evasions}
+    rows, *given = ([row for row in table.examples if row.input not in texts] for table in tables)
+    rows = sample(rows, settings.n, False, settings.seed)
+    require(bool(rows) and all(given), "Every training or validation row is among the evasions.")
+    rows, held = (rows, given[0]) if given else _split(rows, settings.seed)
     require(len({row.label for row in rows}) > 1, "The training rows are all of one class; a classifier needs two.")
-    return Rows(rows, held, tables)
+    known = {*known, *(training_key(row.input) for row in rows if evasions)}
+    return Rows(rows, held, tables + caught, *hold_out(evasions, known, settings.seed))

@@ -1,4 +1,4 @@
-"""A training run with a work folder: prepares its defenses and trains its network."""
+"""A training run with a work folder: prepares its defenses and trains its model."""
 
 import json
 from collections import Counter
@@ -21,10 +21,13 @@ from textspar.training.processes import Team
 
 
 @dataclass(kw_only=True)
-class Session(Training):
-    builder: NetworkBuilder
+class BaseSession(Training):
     work: Path
     team: Team
+
+    def fit(self, defenses: Sequence[Defense]) -> dict[str, Any]:
+        """Returns the best epoch's record."""
+        raise NotImplementedError
 
     def remember(self, key: str, compute: Callable[[], Any]) -> Any:
         def stored() -> Any:
@@ -36,19 +39,6 @@ class Session(Training):
 
         return self.team.once(stored)
 
-    def pilot(self, key: str, architecture: str | None = None, defenses: Sequence[Defense] = ()) -> Training:
-        builder = replace(self.builder, labels=self.network.labels)
-        if architecture:
-            own = builder.protocol if builder.model in KINDS else protocols.choose(None, True)
-            builder = replace(builder, model=architecture, protocol=own)
-        network, _ = builder.build([row.input for row in self.rows], self.seed)
-        other = Session(
-            network.to(self.network.device), list(self.rows), self.validation, self.seed, progress=self.progress,
-            builder=builder, work=self.work / key, team=Team(),
-        )  # fmt: skip
-        other.fit(defenses)
-        return other
-
     def prepare(self, defenses: Sequence[Defense]) -> None:
         for defense in defenses:
             torch.manual_seed(seed_for(self.seed, "prepare", defense.name))
@@ -56,8 +46,34 @@ class Session(Training):
             self.layers, self.training_layers = in_order(self.layers), in_order(self.training_layers)
             require_storable(self.layers)
 
+    def add_layers(self, defenses: Sequence[Defense]) -> dict[str, Any]:
+        """In place of `fit`, where nothing is trained."""
+        self.prepare(defenses)
+        for defense in defenses:
+            defense.finish(self)
+        return {}
+
+
+@dataclass(kw_only=True)
+class Session(BaseSession):
+    """Of a network."""
+
+    builder: NetworkBuilder
+
+    def pilot(self, key: str, architecture: str | None = None, defenses: Sequence[Defense] = ()) -> Training:
+        builder = replace(self.builder, labels=self.labels)
+        if architecture:
+            own = builder.protocol if builder.model in KINDS else protocols.choose(None, True)
+            builder = replace(builder, model=architecture, protocol=own)
+        network, _ = builder.build([row.input for row in self.rows], self.seed)
+        other = Session(
+            network.to(self.network.device), list(self.rows), self.validation, self.seed, progress=self.progress,
+            keep=self.keep, builder=builder, work=self.work / key, team=Team(),
+        )  # fmt: skip
+        other.fit(defenses)
+        return other
+
     def fit(self, defenses: Sequence[Defense]) -> dict[str, Any]:
-        """Returns the best epoch's record."""
         if self.builder.protocol.class_weights:
             counts = Counter(row.label for row in self.rows)
             weights = [

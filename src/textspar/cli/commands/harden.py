@@ -1,13 +1,14 @@
 """`textspar harden`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
 import textspar
 from textspar.cli.command import Json, command
 from textspar.cli.output import print_json, show
+from textspar.records.model import ModelDescription
 from textspar.settings.data import DataOptions
 from textspar.settings.training import TrainSettings
 
@@ -15,7 +16,12 @@ from textspar.settings.training import TrainSettings
 @command("harden", TrainSettings, DataOptions, example="cnn train.csv --out models/spam")
 def harden(
     model: Annotated[
-        str, Argument(metavar="MODEL", help="A Hugging Face name or folder, a folder from harden, cnn or bilstm.")
+        str,
+        Argument(
+            metavar="MODEL",
+            help="A Hugging Face name or folder, a folder from harden, cnn, bilstm, or a scikit-learn pipeline "
+            "(a pickle or file.py:name).",
+        ),
     ],
     out: Annotated[Path, Option(help="The model folder to write. The same command resumes a killed run.")],
     data: Annotated[
@@ -33,7 +39,8 @@ def harden(
     **options: Any,
 ) -> None:
     """Train a model with defenses, or add inference layers to one, and save it."""
-    from textspar.reports import terminal
+    from textspar.models.estimator_files import PICKLE_FILE
+    from textspar.reports import hardening, terminal
 
     result = textspar.harden(model, data, defenses, out=out, **options)
     if not result:  # one of several processes, and not the first
@@ -42,11 +49,9 @@ def harden(
         print_json(result)
         return
     reused = any(warning["code"] == "reused" for warning in result["warnings"])
-    if figures := [
-        [name.replace("_", " "), f"{value:.4f}"] for name, value in result["metrics"].items() if value is not None
-    ]:
-        show(terminal.table(["validation", ""], figures))
+    pickled = " --allow-pickle" * (PICKLE_FILE in result.get("checksums", ()))
     show(
+        *hardening.views(cast(ModelDescription, result)),
         *terminal.warnings_view(result["warnings"]),
-        terminal.plain(f"{'Kept' if reused else 'Saved'} {out}. Next: textspar audit {out} TEST_DATA"),
+        terminal.plain(f"{'Kept' if reused else 'Saved'} {out}. Next: textspar audit {out} TEST_DATA{pickled}"),
     )

@@ -33,30 +33,39 @@ def _unwrap(estimator: Any) -> tuple[list[Any], Any]:
     return steps + more, final
 
 
-def _state(value: Any) -> object:
+def fitted_state(value: Any) -> object:
     """An estimator's parameters and what it has learnt, as plain JSON that is the same in every process."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.hasobject or value.dtype.names or not value.ndim:
-            return _state(value.tolist())
+            return fitted_state(value.tolist())
         return hashlib.blake2b(value.tobytes(), digest_size=8).hexdigest()
     if isinstance(value, Mapping):
-        return [[str(key), _state(value[key])] for key in sorted(value, key=str)]
+        return [[str(key), fitted_state(value[key])] for key in sorted(value, key=str)]
     if isinstance(value, list | tuple | set | frozenset):
-        return [_state(each) for each in (value if isinstance(value, Sequence) else sorted(value, key=str))]
+        return [fitted_state(each) for each in (value if isinstance(value, Sequence) else sorted(value, key=str))]
     if hasattr(value, "get_params") and not isinstance(value, type):
         learnt = {
             name: each
             for name, each in vars(value).items()
             if (name.endswith("_") and name not in _TIMINGS) or hasattr(each, "get_params")
         }
-        return [type(value).__name__, _state(value.get_params(deep=False) | learnt)]
+        return [type(value).__name__, fitted_state(value.get_params(deep=False) | learnt)]
     if hasattr(value, "node_count"):  # a tree
-        return _state([value.feature, value.threshold, value.value])
+        return fitted_state([value.feature, value.threshold, value.value])
     if hasattr(value, "tocsr"):
-        return _state(value.tocsr().data)
+        return fitted_state(value.tocsr().data)
     return getattr(value, "__qualname__", type(value).__name__)
+
+
+def as_table(rows: Sequence[Sequence[str]], columns: Sequence[str]) -> Any:
+    """For an estimator that was fitted on a table of texts: a frame if its columns had names."""
+    table = np.array(rows, object)
+    if not columns:
+        return table
+    frames = import_module("pandas" if find_spec("pandas") else "polars")
+    return frames.DataFrame(dict(zip(columns, table.T.tolist(), strict=True)))
 
 
 def _votes(pairwise: np.ndarray, count: int) -> np.ndarray:
@@ -105,10 +114,7 @@ class EstimatorClassifier(FunctionClassifier):
             rows = [fields_of(value) for value in texts]
             if len(rows[0]) != self._width:
                 raise ModelError(f"The model takes {self._width} texts for each row, and the data has {len(rows[0])}.")
-            features = np.array(rows, object)
-            if self._columns:
-                frames = import_module("pandas" if find_spec("pandas") else "polars")
-                features = frames.DataFrame(dict(zip(self._columns, features.T.tolist(), strict=True)))
+            features = as_table(rows, self._columns)
         for step in self._steps:
             features = step.transform(features)
         return features
@@ -152,4 +158,4 @@ class EstimatorClassifier(FunctionClassifier):
         return leads
 
     def identity(self) -> dict[str, object]:
-        return {"kind": "estimator", "source": self.source, "fitted": digest(_state(self.estimator))}
+        return {"kind": "estimator", "source": self.source, "fitted": digest(fitted_state(self.estimator))}

@@ -42,7 +42,9 @@ def rows_from(made: Sequence[Sequence[Any]]) -> list[Row]:
 
 
 def _context(run: Training) -> Context:
-    return Context(Helpers(str(run.network.device)), alphabet="abcdefghijklmnopqrstuvwxyz ")
+    return Context(
+        Helpers("cpu" if run.network is None else str(run.network.device)), alphabet="abcdefghijklmnopqrstuvwxyz "
+    )
 
 
 def successes(
@@ -127,7 +129,7 @@ class VAT(Defense):
             isinstance(fooled[0].original, str) == isinstance(run.rows[0].input, str),
             f"Of {self.source} and the training data, one has pairs and one does not.",
         )
-        index = labels.match(sorted({each.label for each in fooled}), run.network.labels)
+        index = labels.match(sorted({each.label for each in fooled}), run.labels)
         run.seen += [each.original for each in fooled[: self.count]]
         return {"rows": [(each.adversarial, index[each.label]) for each in fooled[: self.count]], "seconds": 0.0}
 

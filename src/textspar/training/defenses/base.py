@@ -35,7 +35,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Training:
-    """One training run. `network` is None when layers are put in front of a model that is not ours to train."""
+    """One training run. `network` is None for a scikit-learn model, and for any other that is not a network."""
 
     network: "Network"
     rows: list[Row]
@@ -52,7 +52,12 @@ class Training:
     warnings: list[Notice] = field(default_factory=list)
     seen: list[Input] = field(default_factory=list)  # texts from elsewhere that it learns from
     keep: list[str] = field(default_factory=list)  # words that no layer may rewrite
+    known: list[str] = field(default_factory=list)  # the words that a model without a network knows
     progress: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        return self.network.labels
 
     def remember(self, key: str, compute: Callable[[], Any]) -> Any:
         """A JSON value that is computed once, however often the run is resumed and however many processes share it."""

@@ -12,7 +12,7 @@ _WORD_STARTS = ("Ġ", "▁")  # of byte-level BPE and of SentencePiece; WordPiec
 def whole_words(run: Training) -> list[str]:
     """The words for which the network has a token of their own."""
     if run.network is None:
-        return []
+        return run.known
     tokenizer = run.network.tokens.tokenizer
     tokens = list(tokenizer.get_vocab())
     if len(starts := [token for token in tokens if token.startswith(_WORD_STARTS)]) > len(tokens) / 10:

@@ -65,10 +65,11 @@ class SEM(LayerDefense):
         words = ([word for word, _ in run.word_counts().most_common()] or frequency.frequent_words())[: self.vocabulary]
         if self.setting == "glove":
             near = _within_distance(words, str(self.vectors), self.k, 3.1 if self.delta is None else self.delta)
-            return SynonymCodes(assign_codes(words, near, exempt=0))
-        floor = 1 - (0.5 if self.delta is None else self.delta) / 2
-        return SynonymCodes(
-            assign_codes(
+            codes = assign_codes(words, near, exempt=0)
+        else:
+            floor = 1 - (0.5 if self.delta is None else self.delta) / 2
+            codes = assign_codes(
                 words, lambda w: [n.word for n in neighbours.nearest(w, self.k, floor, self.vectors)], exempt=15
             )
-        )
+        keep = {word.lower() for word in run.keep}
+        return SynonymCodes({word: code for word, code in codes.items() if word not in keep})

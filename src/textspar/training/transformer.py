@@ -1,0 +1,82 @@
+"""Inference layers as a step of a scikit-learn pipeline."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from textspar.core.specs import require
+from textspar.layers.base import FlagLayer, PassageLayer, TokenLayer
+from textspar.layers.pipeline import Pipeline
+from textspar.layers.registry import from_json, in_order, require_storable, to_json
+from textspar.settings.data import StrPath
+from textspar.training.defenses.base import Defense, LayerDefense, Row, Training
+from textspar.training.rows import read_keep
+
+
+def _texts(given: Iterable[str]) -> list[str]:
+    require(
+        not isinstance(given, str) and getattr(given, "ndim", 1) == 1 and not hasattr(given, "columns"),
+        "LayerTransformer takes a list or a single column of texts, as a vectorizer does.",
+    )
+    texts = list(given)
+    for at, text in enumerate(texts):
+        require(isinstance(text, str), f"LayerTransformer takes texts, and row {at} is a {type(text).__name__}.")
+    return texts
+
+
+class LayerTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A scikit-learn transformer that rewrites texts as textspar's inference layers do. Put it before a vectorizer.
+
+    `fit` learns which words your texts use, so that those are left alone. `transform` gives a list of texts.
+
+    Args:
+        layers: One or several layers that rewrite texts, each as for `--defense`: "restore", "sem:k=5".
+        keep: Words never to rewrite, or a file with one on each line.
+
+    Examples:
+        >>> from sklearn.feature_extraction.text import TfidfVectorizer
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> from sklearn.pipeline import make_pipeline
+        >>> model = make_pipeline(textspar.LayerTransformer(), TfidfVectorizer(), LogisticRegression())
+        >>> _ = model.fit(["claim your prize", "see you at lunch"], ["spam", "ham"])
+        >>> model[0].transform(["claim your pr1ze"])
+        ['claim your prize']
+    """
+
+    def __init__(self, layers: str | Sequence[str | Defense] = "restore", keep: StrPath | Sequence[str] = ()) -> None:
+        self.layers, self.keep = layers, keep
+
+    def fit(self, X: Iterable[str], y: object = None) -> Self:
+        from textspar.training.defenses import registry  # it imports torch, which `transform` does without
+
+        none: Any = None
+        run = Training(none, [Row(text, 0) for text in _texts(X)], keep=read_keep(self.keep))
+        for defense in registry.resolve(self.layers):
+            refusal = f"{defense.name} does more than rewrite a text, so it cannot be a transformer: use harden."
+            require(isinstance(defense, LayerDefense) and not defense.needs_training, refusal)
+            defense.check(none)
+            defense.prepare(run)
+            others = FlagLayer | PassageLayer | TokenLayer
+            require(not any(layer.random or isinstance(layer, others) for layer in run.layers), refusal)
+        require_storable(run.layers)
+        self.layers_ = to_json(in_order(run.layers))  # plain values, which pickle and skops keep across versions
+        vars(self).pop("_pipeline", None)
+        return self
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(from_json(self.layers_, "this LayerTransformer"))
+
+    def transform(self, X: Iterable[str]) -> list[str]:
+        check_is_fitted(self)
+        return [str(self._pipeline.read(text)) for text in _texts(X)]
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
+        return np.array(["text"] if input_features is None else input_features, object)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_pipeline"}
