@@ -44,7 +44,8 @@ nav:
       - Open a model: models.md
       - Audit an endpoint: endpoints.md
       - Read your data: data.md
-      - Harden a model: defenses.md
+      - Harden a model: harden.md
+      - Choose defenses: defenses.md
       - Write an attack or a defense: extend.md
       - Run a study: studies.md
       - Move from TextAttack: textattack.md
