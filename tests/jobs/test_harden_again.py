@@ -17,7 +17,7 @@ from support import FIXTURES, QUICK_DEFENSES, ROWS, harden, weights
 
 import textspar
 from textspar import TextsparError
-from textspar.training import earlier_work, first_release, loop
+from textspar.training import earlier_work, loop
 from textspar.training.defenses.registry import DEFENSES
 
 BART = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
@@ -171,7 +171,7 @@ def test_unfinished_training_of_the_first_release_resumes(here, monkeypatch):
 
 def test_the_first_releases_digests_never_change(here, monkeypatch):
     def stop(out, job, overwrite):
-        raise LookupError(first_release.job_digest(job))
+        raise LookupError(job.first_release_digest())
 
     monkeypatch.setattr(earlier_work, "finished", stop)
     for defense, digest in json.loads(Path("jobs.json").read_text()).items():

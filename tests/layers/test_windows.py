@@ -37,7 +37,6 @@ def guarded():
     bare = textspar.load(averaging, scores="logits", labels="ham,spam")
     run = Training(None, [], [*(Row(honest(12), 0) for _ in range(500)), *(Row(spam(), 1) for _ in range(20))])
     run.classifier = lambda fast: textspar.models.hardened.Hardened(bare, run.layers)
-    run.labels = bare.labels
     defense = WindowsDefense(rate=0.01)
     defense.prepare(run)
     defense.finish(run)

@@ -97,8 +97,8 @@ def read_rows(data: Any, settings: TrainSettings, options: DataOptions, known: C
         require(settings.evasions is None, "--evasions adds texts to training, and so needs DATA.")
         if settings.validation is None:
             return Rows()
-    sources = (settings.validation, None) if data is None else (data, settings.validation)
-    tables = examples.read_training(*sources, options)
+    first, second = (settings.validation, None) if data is None else (data, settings.validation)
+    tables = examples.read_training(first, second, options)
     for table in tables:
         require(
             bool(table.classes),

@@ -64,7 +64,7 @@ class LayerTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             require(not any(layer.random or isinstance(layer, others) for layer in run.layers), refusal)
         require_storable(run.layers)
         self.layers_ = to_json(in_order(run.layers))  # plain values, which pickle and skops keep across versions
-        vars(self).pop("_pipeline", None)
+        self.__dict__.pop("_pipeline", None)
         return self
 
     @cached_property
