@@ -43,6 +43,7 @@ nav:
       - Gate a change in CI: gates.md
       - Open a model: models.md
       - Audit an endpoint: endpoints.md
+      - Audit a prompted model: prompted.md
       - Read your data: data.md
       - Harden a model: harden.md
       - Choose defenses: defenses.md

@@ -1,6 +1,7 @@
 """Local servers that follow the documented protocols of real ones, around the toy model."""
 
 import json
+import math
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -108,3 +109,29 @@ def moderation(request):
 
     expect(request.body.keys() <= {"input", "model"})
     return {"id": "modr-1", "model": "toy", "results": list(map(result, request.body["input"]))}
+
+
+def completion(content, steps=None, refusal=None, finish_reason="stop"):
+    """A chat completion. Each step maps the likeliest tokens to their probabilities, the chosen one first."""
+
+    def listed(step):
+        tokens = [{"token": token, "logprob": math.log(p), "bytes": list(token.encode())} for token, p in step.items()]
+        return tokens[0] | {"top_logprobs": sorted(tokens, key=lambda each: -each["logprob"])}
+
+    choice = {"index": 0, "message": {"role": "assistant", "content": content, "refusal": refusal}}
+    logprobs = steps and {"content": list(map(listed, steps)), "refusal": None}
+    return {"object": "chat.completion", "choices": [choice | {"logprobs": logprobs, "finish_reason": finish_reason}]}
+
+
+def chat(request, logprobs="given"):
+    """Classifies what follows the prompt's blank line. It gives, ignores or rejects a request for log-probabilities."""
+    body = request.body
+    expect(request.path == "/v1/chat/completions", 404)
+    expect(body["model"] == "toy", 404)
+    expect(0 <= body.get("top_logprobs", 0) <= 20 and (body.get("logprobs") or "top_logprobs" not in body))
+    expect(logprobs != "rejected" or "logprobs" not in body)
+    ranked = records(body["messages"][-1]["content"].partition("\n\n")[2])
+    steps = [{"**": 0.9, "The": 0.1}, {each["label"][:3].title(): each["score"] for each in ranked}]
+    steps += [{ranked[0]["label"][3:]: 1}, {"**.": 1}]
+    said = "".join(next(iter(step)) for step in steps)
+    return completion(said, steps if body.get("logprobs") and logprobs == "given" else None)

@@ -130,15 +130,17 @@ def test_a_checkpoint_without_its_tokenizer_is_refused(kind, tiny, tmp_path):
     [
         (
             "zero-shot-classification",
-            {"candidate_labels": ["dull", "great"], "model_kwargs": {"label2id": {"other": 0, "entailment": 1}}},
-            "zero-shot-classification pipeline",
+            {"candidate_labels": ["dull", "great"], "multi_label": True},
+            "multi-label",
         ),
+        ("zero-shot-classification", {"candidate_labels": ["dull", "great"]}, "no class 'entailment'"),
+        ("feature-extraction", {}, "feature-extraction pipeline"),
         ("text-classification", {"function_to_apply": "sigmoid"}, "multi-label"),
     ],
 )
 def test_a_pipeline_that_answers_otherwise_than_its_model_is_refused(task, options, message, tiny):
     with pytest.raises(TextsparError, match=message):
-        textspar.load(transformers.pipeline(task, tiny["bert"], **options))
+        textspar.load(transformers.pipeline(task, tiny["bert"], model_kwargs={"label2id": {"a": 0, "b": 1}}, **options))
 
 
 def test_sigmoids_are_not_advised_to_pass_for_logits():

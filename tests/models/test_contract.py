@@ -1,9 +1,11 @@
 """Every family of model that textspar accepts: the answer of its own library, in any batch."""
 
 import copy
+import json
 import warnings
 from functools import cache
 
+import families
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,6 +38,11 @@ WINDOW = 24
 
 _SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 _BART = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16}
+_DECODER = _SIZES | {"num_key_value_heads": 2, "head_dim": 8, "num_hidden_layers": 2, "vocab_size": len(WORDS)}
+_GEMMA = _DECODER | {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"], "pad_token_id": 1}
+_QWEN = _DECODER | {"layer_types": ["linear_attention", "full_attention"], "pad_token_id": None}
+_QWEN |= {f"linear_{part}": 2 for part in ("num_key_heads", "num_value_heads", "key_head_dim", "value_head_dim")}
+_QWEN_SIGHT = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 16}
 NETWORKS = {  # its marks around a text, and its settings
     "bert": ("<s> $A </s>", _SIZES),
     "distilbert": ("<s> $A </s>", {"dim": 16, "n_layers": 1, "n_heads": 2, "hidden_dim": 16}),
@@ -44,6 +51,9 @@ NETWORKS = {  # its marks around a text, and its settings
     "gpt2": ("$A", {"n_embd": 16, "n_layer": 1, "n_head": 2, "pad_token_id": None}),
     "llama": ("<s> $A", _SIZES),
     "qwen2": ("$A", _SIZES | {"num_key_value_heads": 2}),
+    "gemma3": ("<s> $A", {"text_config": _GEMMA, "vision_config": _SIZES | {"image_size": 32}}),
+    "gemma3_text": ("<s> $A", _GEMMA),
+    "qwen3_5": ("$A", {"text_config": _QWEN, "vision_config": _QWEN_SIGHT}),
     "bart": ("<s> $A </s>", _BART),
     "t5": ("$A </s>", {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "decoder_start_token_id": 1}),
     "longformer": ("<s> $A </s>", _SIZES | {"attention_window": 8}),
@@ -71,8 +81,9 @@ def network(kind):
         tokenizer_object=backend, model_max_length=WINDOW, model_input_names=["input_ids", "attention_mask"], **marks
     )
     shared = {"vocab_size": len(WORDS), "bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+    settings = copy.deepcopy(settings) if "text_config" in settings else shared | settings
     torch.manual_seed(0)
-    config = t.AutoConfig.for_model(kind, id2label=dict(enumerate(toy.LABELS)), **shared | settings)
+    config = t.AutoConfig.for_model(kind, id2label=dict(enumerate(toy.LABELS)), **settings)
     model = t.AutoModelForSequenceClassification.from_config(config).eval()
     for weight in model.parameters():
         if weight.ndim > 1:
@@ -140,7 +151,33 @@ def family(kind):
 @pytest.mark.parametrize("kind", [*NETWORKS, *ESTIMATORS, "pipeline", "function"])
 def test_the_class_is_its_own_librarys_and_so_is_every_success(kind):
     model, own = family(kind)
-    loaded, texts = textspar.load(model), [*TEXTS[: 160 if kind in ESTIMATORS else 12], *MARKED]
+    check(textspar.load(model), own, [*TEXTS[: 160 if kind in ESTIMATORS else 12], *MARKED])
+
+
+@pytest.mark.parametrize("kind", families.ALL)
+def test_so_it_is_for_the_models_of_other_libraries_and_so_are_the_probabilities(kind, trained, tmp_path):
+    model, labels, chances = families.ALL[kind](trained, tmp_path)
+    loaded, texts = textspar.load(model, allow_pickle=True), [*TEXTS[:12], *MARKED]
+    assert loaded.labels == labels
+    assert np.allclose(loaded.predict_proba(texts), chances(texts), atol=1e-4)
+    check(loaded, lambda texts: [labels[at] for at in np.argmax(chances(texts), 1)], texts)
+    assert json.dumps(loaded.identity()) == json.dumps(textspar.load(model, allow_pickle=True).identity())
+
+
+@pytest.mark.parametrize("kind", ["gemma3", "qwen3_5"])
+def test_a_decoder_that_also_sees_is_hardened_and_saved(kind, tiny, tmp_path):
+    model, tokenizer = copy.deepcopy(network(kind)[0]), t.AutoTokenizer.from_pretrained(tiny["roberta"])
+    model.resize_token_embeddings(len(tokenizer) + 8, mean_resizing=False)
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path / "base")
+    textspar.harden(tmp_path / "base", ROWS[:20], "none", out=tmp_path / "out", epochs=1, train_layers=1)
+    saved = t.AutoModelForSequenceClassification.from_pretrained(tmp_path / "out")
+    expected = logits_alone(saved, t.AutoTokenizer.from_pretrained(tmp_path / "out"), TEXTS[:4])
+    assert np.ptp(expected[:, 0]) > 0.01
+    assert np.allclose(textspar.load(tmp_path / "out").scores(TEXTS[:4]), expected, atol=1e-4)
+
+
+def check(loaded, own, texts):
     expected = own(texts)
     assert len(set(expected)) > 1
     assert loaded.predict(texts) == expected
@@ -162,7 +199,7 @@ def test_a_networks_logits_do_not_depend_on_the_batch(kind):
         batch = Batch.of(loaded.tokens.exact(texts[:count]), loaded.tokens.pad)
         expected = logits_alone(*network(kind), texts[:count])
         assert np.allclose(loaded.network.own_logits(batch).detach(), expected, atol=1e-4)
-    assert network(kind)[0].config.pad_token_id == (None if kind == "gpt2" else 1)
+    assert network(kind)[0].config.get_text_config().pad_token_id == (None if kind in ("gpt2", "qwen3_5") else 1)
 
 
 @pytest.mark.parametrize("kind", NETWORKS)

@@ -10,8 +10,8 @@ from textspar.core.seeding import seed_for
 from textspar.core.specs import require
 from textspar.data import examples, labels
 from textspar.data.sampling import sample
+from textspar.jobs.load import opened
 from textspar.models.hardened import Hardened
-from textspar.models.loading import open_model
 from textspar.records.run import Notice
 from textspar.settings.data import DataOptions
 from textspar.settings.declaration import split, takes
@@ -84,7 +84,7 @@ def certify(model: Any, data: Any, **options: Any) -> Certificates:
     """
     settings, data_options, model_options = split(options, CertifySettings, DataOptions, ModelOptions)
     seed, draws, alpha = settings.seed, settings.draws, settings.alpha
-    table, loaded = examples.read(data, data_options), open_model(model, model_options)
+    table, loaded = examples.read(data, data_options), opened(model, model_options)
     require(
         isinstance(loaded, Hardened) and loaded.voter is not None,
         "Only a model hardened with ranmask or safer has a certificate.",

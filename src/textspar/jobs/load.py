@@ -19,8 +19,9 @@ def load(model: Any, *, layers: Sequence[Any] = (), **options: Any) -> Classifie
     """Open a model of any kind, so that it can be asked in one way.
 
     Args:
-        model: A Hugging Face name or folder, a folder that `harden` wrote, `file.py:name`, a URL, a function, a
-            scikit-learn pipeline, a Hugging Face pipeline, a (model, tokenizer) pair or a TextAttack wrapper.
+        model: A Hugging Face name or folder, a folder that `harden` wrote, `file.py:name`, a URL, the TOML file of
+            a prompted model, an ONNX file, a function, a scikit-learn pipeline, a Hugging Face pipeline, a
+            (model, tokenizer) or (encoder, head) pair, a SetFit or model2vec model, or a TextAttack wrapper.
         layers: Inference layers to put in front of it: names such as "normalize", or `Layer` objects of your own.
 
     Returns:
@@ -35,6 +36,15 @@ def load(model: Any, *, layers: Sequence[Any] = (), **options: Any) -> Classifie
     """
     loaded = open_model(model, *split(options, ModelOptions))
     return _behind(loaded, [layers] if isinstance(layers, str) else layers) if layers else loaded
+
+
+def opened(model: Any, options: ModelOptions) -> Classifier:
+    """The model of a command, behind the layers that it names."""
+    given = options.get("layers") or ()
+    named = [given] if isinstance(given, str) else given
+    require(all(isinstance(each, str) for each in named), "layers takes names. Give Layer objects to textspar.load.")
+    loaded = open_model(model, options)
+    return _behind(loaded, named) if named else loaded
 
 
 def _behind(model: Classifier, named: Sequence[Any]) -> Classifier:

@@ -6,8 +6,8 @@ from textspar.core.errors import ModelError, TextsparError
 from textspar.core.text import Input
 from textspar.data import examples
 from textspar.data.examples import Data
+from textspar.jobs.load import opened
 from textspar.models.classifier import Classifier, softmax
-from textspar.models.loading import open_model
 from textspar.settings.data import DataOptions
 from textspar.settings.declaration import split, takes
 from textspar.settings.model import ModelOptions
@@ -41,7 +41,7 @@ def predict(model: Any, data: Any, **options: Any) -> list[Prediction]:
         ['spam', 'ham']
     """
     data_options, model_options = split(options, DataOptions, ModelOptions)
-    return predictions(open_model(model, model_options), examples.read(data, data_options, labelled=False))
+    return predictions(opened(model, model_options), examples.read(data, data_options, labelled=False))
 
 
 def predictions(classifier: Classifier, table: Data) -> list[Prediction]:

@@ -12,11 +12,12 @@ from textspar.core.seeding import file_digest
 from textspar.core.specs import require
 from textspar.data import classes
 from textspar.models import folder
-from textspar.models.adapters import hugging_face
+from textspar.models.adapters import embeddings, hugging_face
 from textspar.models.adapters.estimator import EstimatorClassifier
 from textspar.models.adapters.function import FunctionClassifier
 from textspar.models.classifier import Classifier
 from textspar.models.estimator_files import PICKLES, unpickle
+from textspar.models.repository import has_file
 from textspar.settings.model import ModelOptions
 
 Way = tuple[Callable[[Any], object], Callable[[Any, ModelOptions], Classifier]]  # knows its kind of model; opens it
@@ -82,6 +83,18 @@ def _endpoint(url: str, options: ModelOptions) -> Classifier:
     return Endpoint(url, options)
 
 
+def _prompted(name: str, options: ModelOptions) -> Classifier:
+    from textspar.models.prompted.opening import open_file
+
+    return open_file(name, options)
+
+
+def _onnx(name: str, options: ModelOptions) -> Classifier:
+    from textspar.models.adapters.onnx_file import OnnxClassifier
+
+    return OnnxClassifier(name, options)
+
+
 def _script(spec: str, options: ModelOptions) -> Classifier:
     path = specs.user_file(spec)
     if path is None:
@@ -137,11 +150,19 @@ NAMES: list[Way] = [
     (lambda name: specs.user_file(name) or name.endswith(".py"), _script),
     (lambda name: name.endswith(PICKLES), _pickle),
     (folder.holds_estimator, lambda name, options: folder.open_estimator(name, options.get("allow_pickle", False))),
+    (lambda name: name.endswith((".pkl", ".pickle", ".joblib")), _pickle),
+    (lambda name: name.endswith(".toml"), _prompted),
+    (lambda name: name.endswith(".onnx"), _onnx),
+    (lambda name: has_file(name, "model_head.pkl"), embeddings.open_setfit_name),
+    (lambda name: has_file(name, "head.safetensors", "pipeline.skops"), embeddings.open_model2vec_name),
     (lambda name: True, hugging_face.open_name),
 ]
 OBJECTS: list[Way] = [
     (lambda model: isinstance(model, Classifier), lambda model, options: model),
     (hugging_face.is_pipeline, hugging_face.open_pipeline),
+    (embeddings.is_setfit, embeddings.open_setfit),
+    (embeddings.is_model2vec, embeddings.open_model2vec),
+    (embeddings.is_encoder_and_head, embeddings.open_encoder_and_head),
     (hugging_face.is_pair, hugging_face.open_pair),
     (lambda model: hasattr(model, "fit") and hasattr(model, "predict"), _estimator),
     (lambda model: True, _function),

@@ -27,6 +27,13 @@ class ModelOptions(TypedDict, total=False):
         Literal["probabilities", "logits"] | None,
         Setting("What a function returns: probabilities (the default) or logits.", typed=str | None, group=GROUP),
     ]
+    layers: Annotated[
+        Sequence[str] | None,
+        Setting(
+            "An inference layer, such as restore, to put in front of the model. Repeat for several.",
+            flags=("--layer",), metavar="NAME", typed=list[str] | None, group=GROUP,
+        ),
+    ]  # fmt: skip
     device: Device
     precision: Annotated[
         Literal["fast", "exact"],

@@ -18,7 +18,7 @@ from textspar.engine import scheduler
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.victim import Verdict, Victim
-from textspar.models.loading import open_model
+from textspar.jobs.load import opened
 from textspar.records.result import Result
 from textspar.settings.audit import AuditSettings
 from textspar.settings.data import LabelMap
@@ -68,7 +68,7 @@ class Setup:
         return labels.find(name, names, flag, labels.match(self.classes, names, self.label_map))
 
     def attacker(self) -> Attacker:
-        model = open_model(self.model, self.options)
+        model = opened(self.model, self.options)
         victim = Victim(model)
         victim.examine(self.probes)
         settings = self.settings

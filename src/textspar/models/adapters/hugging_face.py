@@ -3,10 +3,12 @@
 PyTorch is imported only once one is opened.
 """
 
+import copy
 from pathlib import Path
 from typing import Any
 
 from textspar.core.specs import require
+from textspar.models.adapters.zero_shot import USUAL_HYPOTHESIS, ZeroShot
 from textspar.models.classifier import Classifier
 from textspar.settings.model import ModelOptions
 
@@ -34,8 +36,10 @@ def open_name(name: str, options: ModelOptions) -> Classifier:
 
 def open_pipeline(pipeline: Any, options: ModelOptions) -> Classifier:
     """Only the pipeline's model and tokenizer are run, so a setting that changes its answer is kept or refused."""
-    from transformers import TextClassificationPipeline
+    from transformers import TextClassificationPipeline, ZeroShotClassificationPipeline
 
+    if isinstance(pipeline, ZeroShotClassificationPipeline):
+        return _zero_shot(pipeline, options)
     require(
         isinstance(pipeline, TextClassificationPipeline),
         f"A {pipeline.task or type(pipeline).__name__} pipeline is not supported: its answer is not that of its "
@@ -58,11 +62,25 @@ def open_pipeline(pipeline: Any, options: ModelOptions) -> Classifier:
     return open_pair((pipeline.model, pipeline.tokenizer), options | {"max_length": window})
 
 
+def _zero_shot(pipeline: Any, options: ModelOptions) -> Classifier:
+    asked = pipeline._preprocess_params
+    labels = asked.get("candidate_labels") or list(options.get("labels") or ())
+    require(
+        not pipeline._postprocess_params.get("multi_label") or len(labels) < 2,
+        "The pipeline is multi-label and gives no single class to attack. To audit one label, make it the only one.",
+    )
+    inner = open_pair((pipeline.model, pipeline.tokenizer), options)
+    return ZeroShot(inner, labels, asked.get("hypothesis_template", USUAL_HYPOTHESIS))
+
+
 def open_pair(pair: tuple[Any, Any], options: ModelOptions) -> Classifier:
     from textspar.models import folder
+    from textspar.models.networks import peft_adapter
     from textspar.models.networks.network import Transformer
 
     model, tokenizer = pair
+    if hasattr(model, "active_peft_config"):
+        model = peft_adapter.merged(copy.deepcopy(model))
     kind, origin = type(model).__name__, model.name_or_path
     require(
         kind.endswith("ForSequenceClassification"), f"A {kind} does not classify texts: expected a sequence classifier."

@@ -11,8 +11,9 @@ from torch import nn
 from textspar.core.errors import TextsparError, first_line
 from textspar.core.specs import require
 from textspar.models import hub
-from textspar.models.networks import padding
+from textspar.models.networks import padding, peft_adapter
 from textspar.models.networks.tokens import Batch, Tokens
+from textspar.models.repository import has_file
 
 _SHORT, _LONG = (
     "the film was a good one , really",
@@ -70,11 +71,27 @@ class Network(nn.Module):
 
 
 def window_of(model: Any, tokenizer: Any, limit: int | None = None) -> int:
-    positions = getattr(model.config, "max_position_embeddings", None) or 0
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     if getattr(table, "padding_idx", None) is not None:  # RoBERTa counts positions from after the pad id
         positions -= table.padding_idx + 1  # type: ignore[union-attr]
     return min(size for size in (positions, tokenizer.model_max_length, limit, 1 << 16) if size and size > 0)
+
+
+def require_classes(problem_type: str | None) -> None:
+    refusals: dict[str | None, str] = {
+        "multi_label_classification": "is multi-label: a text has no single class for an attack to change",
+        "regression": "is a regression model: it has no classes for an attack to change",
+    }
+    require(problem_type not in refusals, f"The model {refusals.get(problem_type)}.")
+
+
+def _with_pad(model: Any, pad: int | None) -> Any:
+    """The same weights under a configuration of their own, so that the caller's model keeps its."""
+    model = copy.copy(model)
+    model.config = copy.deepcopy(model.config)
+    model.config.get_text_config().pad_token_id = pad
+    return model
 
 
 class Transformer(Network):
@@ -83,20 +100,16 @@ class Transformer(Network):
     def __init__(self, model: Any, tokenizer: Any, max_length: int | None = None) -> None:
         super().__init__()
         config = model.config
-        refusals = {
-            "multi_label_classification": "is multi-label: a text has no single class for an attack to change",
-            "regression": "is a regression model: it has no classes for an attack to change",
-        }
-        require(config.problem_type not in refusals, f"The model {refusals.get(config.problem_type)}.")
+        require_classes(config.problem_type)
         require(hub.knows_words(tokenizer), hub.no_tokenizer(model.name_or_path))
-        self._lends_pad = config.pad_token_id is None
-        if self._lends_pad:  # decoders need one to find a text's last token; the caller's model keeps its config
-            model = copy.copy(model)
-            config = model.config = copy.copy(config)
-            config.pad_token_id = tokenizer.pad_token_id or tokenizer.eos_token_id
+        pad = getattr(config.get_text_config(), "pad_token_id", None)  # a model that also sees has it one level down
+        self._lends_pad = pad is None
+        if self._lends_pad:  # decoders need one to find a text's last token
+            pad = tokenizer.pad_token_id or tokenizer.eos_token_id
+            model = _with_pad(model, pad)
         self.model = model
         self.tokens = Tokens(tokenizer, window_of(model, tokenizer, max_length))
-        self.tokens.pad = config.pad_token_id or 0
+        self.tokens.pad = pad or 0
         names = [str(config.id2label[index]) for index in range(config.num_labels)]
         self.labels = names if len(names) > 1 else ["0", "1"]
         self.eval()
@@ -141,6 +154,14 @@ class Transformer(Network):
         trust_remote_code: bool = False,
     ) -> "Transformer":
         """With `labels`, the model gets a new head for those classes; without, it must have a trained one."""
+        if has_file(name, peft_adapter.MARKER):
+            adapted = cls(*peft_adapter.load(name, trust_remote_code), max_length)
+            require(
+                not labels or len(labels) == len(adapted.labels),
+                f"The adapter '{name}' has {len(adapted.labels)} classes, and cannot be given a new head.",
+            )
+            adapted.rename(labels or adapted.labels)
+            return adapted
         options: dict[str, Any] = {}
         if labels:
             options = {"id2label": dict(enumerate(labels)), "label2id": {name: i for i, name in enumerate(labels)}}
@@ -211,7 +232,7 @@ class Transformer(Network):
         return None
 
     def train_only_last(self, count: int) -> None:
-        base, depth = self.model.base_model, self.model.config.num_hidden_layers
+        base, depth = self.model.base_model, self.model.config.get_text_config().num_hidden_layers
         require(count <= depth, f"--train-layers is {count}, but the model has {depth} layers.")
         layers = next((m for m in base.modules() if isinstance(m, nn.ModuleList) and len(m) == depth), None)
         require(layers is not None, "--train-layers cannot be used: this model's layers share their weights.")

@@ -1,0 +1,1 @@
+"""A language model that a prompt makes a classifier, on a server or here."""
