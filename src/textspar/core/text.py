@@ -159,9 +159,16 @@ class Text:
         return spans
 
 
-_HIDDEN = regex.compile(r"[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}--[\n\t]]", regex.V1)
+# The joiners, selectors and tags within an emoji draw it, so they are not hidden.
+_PICTURE = r"\p{Extended_Pictographic}[\ufe0f\p{Emoji_Modifier}]?"
+_EMOJI = (
+    r"\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f"
+    rf"|{_PICTURE}(?:\u200d{_PICTURE})*|[0-9#*]\ufe0f\u20e3"
+)
+_UNSEEN = r"[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800--[\n\t]]"
+HIDDEN = regex.compile(rf"(?:{_EMOJI})(*SKIP)(*FAIL)|({_UNSEEN})", regex.V1)
 
 
 def visible(text: str) -> str:
     """With control and invisible characters spelt out, so that none can act on a terminal or a page."""
-    return _HIDDEN.sub(lambda match: f"‹U+{ord(match[0]):04X}›", text)
+    return HIDDEN.sub(lambda match: f"‹U+{ord(match[0]):04X}›", text)
