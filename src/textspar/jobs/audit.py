@@ -13,7 +13,7 @@ from textspar.core.specs import require
 from textspar.data import examples, labels
 from textspar.data.examples import Data
 from textspar.data.sampling import sample
-from textspar.jobs.auditing import baseline, execution, resume, selection
+from textspar.jobs.auditing import baseline, execution, next_steps, resume, selection
 from textspar.jobs.auditing.plan import helper_revisions, plan
 from textspar.jobs.auditing.setup import Row, Setup, alphabet, field_index
 from textspar.records import run_folder
@@ -82,6 +82,10 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
         for each in chosen.values():
             execution.run(log, each.attack, rows, run_attack, attacker, settings.progress)
         run["about"]["revisions"] = helper_revisions(run["about"], settings)
+        asked = attacks or (list(chosen) if earlier else None)
+        run["about"]["invocation"] = next_steps.invocation(model, data, asked, options, attacker.victim.model)
+        if remedy := next_steps.remedy(setup, attacker.victim, log.results, table, run["about"]):
+            run["about"]["remedy"] = remedy
         log.tidy()
         result = Audit(summarise(run, log.results), log.results)
         if judged := gates.judge(result, gate_settings, earlier):

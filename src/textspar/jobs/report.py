@@ -1,6 +1,7 @@
 """`report`."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from textspar.reports.audit import Audit
 from textspar.reports.compare import compare
 
 
-def open_runs(runs: tuple[str | os.PathLike[str] | Audit, ...]) -> dict[str, Audit]:
+def open_runs(runs: Sequence[str | os.PathLike[str] | Audit]) -> dict[str, Audit]:
     audits = {
         f"{number}. {run.summary['model']}" if isinstance(run, Audit) else os.fspath(run): run
         if isinstance(run, Audit)

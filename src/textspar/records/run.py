@@ -95,6 +95,27 @@ class Gate(TypedDict):
     message: str
 
 
+class Invocation(TypedDict):
+    """How the audit was asked for, so that advice can give commands."""
+
+    kind: Literal["network", "estimator", "other"]  # of the model
+    layers: list[str]  # in front of it
+    model: str | None  # None for one that a command line cannot name, and so for the data
+    data: str | None
+    flags: dict[str, list[str]] | None  # the words for each setting; None if a command line cannot say them all
+    out: str | None
+
+
+class Remedy(TypedDict):
+    """A layer, tried on texts that were found without it. That is a hint, and never robustness."""
+
+    layer: str
+    evasions: int
+    caught: int
+    honest: int  # unedited rows that are right without the layer
+    spoiled: int  # of those, wrong with it
+
+
 class About(TypedDict):
     """What is known of a run before any attack."""
 
@@ -120,6 +141,8 @@ class About(TypedDict):
     universal_padding: NotRequired[UniversalPadding]
     transfer: NotRequired[Transfer]
     gates: NotRequired[list[Gate]]  # added at the end, if any was set
+    invocation: NotRequired[Invocation]
+    remedy: NotRequired[Remedy]
 
 
 class Identity(TypedDict):

@@ -43,6 +43,9 @@ def _figures(audit: Audit) -> str:
     figures += [("Accuracy under attack", wording.with_interval(summary, "accuracy_under_attack"))] * attacked
     if "filter" in summary:
         figures.append(("False positives", wording.with_interval(summary["filter"], "false_positive_rate")))
+    if flag := summary.get("flag"):
+        figures += [("Right or flagged under attack", wording.with_interval(flag, "right_or_flagged"))] * attacked
+        figures.append(("Honest texts flagged", wording.with_interval(flag, "honest_flag_rate")))
     return _table(["Figure", "Value", "95% interval"], [[name, *shown] for name, shown in figures if shown[1]])
 
 

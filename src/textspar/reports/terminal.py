@@ -2,20 +2,25 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from textspar.core.text import visible
 from textspar.records.result import Result
-from textspar.records.run import Notice
-from textspar.reports import wording
+from textspar.records.run import Notice, Summary
+from textspar.reports import changes, commands, lead, tricks, wording
+from textspar.reports.advice import Step, advice
 from textspar.reports.audit import Audit
-from textspar.reports.compare import Comparison
+from textspar.reports.compare import Comparison, compare
+from textspar.reports.verdict import unattacked
 
+_WRONG_ROWS = 3
 _STYLES = {"same": "", "old": "red strike", "new": "bold green"}
 _FIGURES = ("clean_accuracy", "accuracy_under_attack", "success_rate", "mean_queries", "words_changed")
 
@@ -58,49 +63,78 @@ def warnings_view(warnings: Iterable[Notice]) -> list[Text]:
     return [Text.assemble((f"warning {each['code']}: ", "yellow"), plain(each["message"])) for each in warnings]
 
 
-def audit_view(audit: Audit) -> Group:
-    summary, attacks = audit.summary, audit.summary["attacks"]
-    counts = ", ".join(f"{label} {entry['examples']}" for label, entry in summary["classes"].items())
-    parts: list[RenderableType] = [
-        plain(
-            f"{summary['model']} on {summary['examples']} rows{counts and f' ({counts})'}, with 95% intervals", "bold"
-        )
+@dataclass
+class _CommandView:
+    """Broken only where a shell joins the lines again."""
+
+    command: commands.Command
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        widest = max(cell_len(letter) for word in self.command for letter in word)
+        for line in commands.wrapped(self.command, max(options.max_width // widest, 20)):
+            yield plain(line, "cyan")
+
+
+def _advice_view(steps: Sequence[Step]) -> list[RenderableType]:
+    parts: list[RenderableType] = [plain("\nWhat to do next", "bold")] if steps else []
+    for number, step in enumerate(steps, 1):
+        parts += [
+            Text.assemble("\n" * (number > 1), plain(f"{number}. {step.title}. ", "bold"), plain(step.text)),
+            *map(_CommandView, step.commands),
+        ]
+    return parts
+
+
+def _lead_view(summary: Summary, results: Sequence[Result]) -> list[RenderableType]:
+    first = lead.lead(summary, results)
+    lines = [first.sureness, *lead.filter_lines(summary), " ".join(lead.flag_lines(summary, results))]
+    lines.append(first.trick and f"Best trick: {first.trick}")
+    if padding := lead.padding_line(summary):
+        lines.append(f"{padding} “{summary['universal_padding']['text']}”")
+    return [
+        Text.assemble(plain(f"\n{first.headline}. {first.figure}".rstrip() + " ", "bold"), plain(first.sentence)),
+        *(plain(doubt, "yellow") for doubt in first.doubts),
+        *(plain(line) for line in lines if line),
     ]
-    if attacks:
-        rows = [
-            [name, *(_cell(entry, key) for key in _FIGURES), entry["counts"]["untested"]]
-            for name, entry in attacks.items()
-        ]
-        worst = [plain("worst case", "bold"), *(_cell(summary, key) for key in _FIGURES[:2])]
-        headers = [
-            "attack",
-            "clean accuracy",
-            "under attack",
-            "success rate",
-            "mean queries",
-            "words changed",
-            "untested",
-        ]
-        parts.append(table(headers, [*rows, worst]))
+
+
+def _attacks_view(audit: Audit) -> list[RenderableType]:
+    summary, attacks = audit.summary, audit.summary["attacks"]
+    if unattacked(summary):
+        wrong = [result for result in audit.results if result.status == "misclassified"][:_WRONG_ROWS]
+        accuracy = table(["clean accuracy"], [[_cell(summary, "clean_accuracy")]])
+        return [accuracy, *(Text.assemble(example_view(result), "\n") for result in wrong)]
+    rows = [
+        [name, *(_cell(entry, key) for key in _FIGURES), entry["counts"]["untested"]] for name, entry in attacks.items()
+    ]
+    worst = [plain("worst case", "bold"), *(_cell(summary, key) for key in _FIGURES[:2])]
+    headers = ["attack", "clean accuracy", "under attack", "success rate", "mean queries", "words changed", "untested"]
+    parts: list[RenderableType] = [table(headers, [*rows, worst])]
     for name, entry in attacks.items():
         if "valid_share" in entry:
-            parts.append(
-                plain(f"{name}: {wording.percent(entry['valid_share'])} of the successes pass the validity check.")
-            )
-        fooled = [result for result in audit.results if result.attack == name and result.status == "fooled"]
-        parts += [Text.assemble(example_view(result), "\n") for result in fooled[: 2 if len(attacks) > 1 else 4]]
-    if "transfer" in summary:
-        rows = [[name, _cell(replayed, "accuracy")] for name, replayed in summary["transfer"]["attacks"].items()]
+            share = wording.percent(entry["valid_share"])
+            parts.append(plain(f"{name}: {share} of the successes pass the validity check."))
+    for place, trick in enumerate(tricks.ranked(summary, audit.results)):
+        best = tricks.best_examples(audit.results, trick.attack, 1 if place else 3)
+        parts += [Text.assemble(example_view(result), "\n") for result in best]
+    return parts
+
+
+def audit_view(audit: Audit) -> Group:
+    """The details come first, since it is the end that stays on the screen."""
+    summary = audit.summary
+    counts = ", ".join(f"{label} {entry['examples']}" for label, entry in summary["classes"].items())
+    title = f"{summary['model']} on {summary['examples']} rows{counts and f' ({counts})'}, with 95% intervals"
+    parts: list[RenderableType] = [plain(title, "bold"), *(_attacks_view(audit) if summary["attacks"] else [])]
+    if transfer := summary.get("transfer"):
+        rows = [[name, _cell(replayed, "accuracy")] for name, replayed in transfer["attacks"].items()]
         parts += [
-            plain(f"Transfer from {summary['transfer']['run']}. This is not robustness:"),
-            table(["examples of", "accuracy"], rows),
+            plain(f"Transfer from {transfer['run']}. This is not robustness:"),
+            table(["examples of", "accuracy"], [["(unedited)", _cell(transfer, "clean_accuracy")], *rows]),
         ]
-    if "filter" in summary:
-        parts.append(plain(wording.filter_line(summary)))
-    if "universal_padding" in summary:
-        parts.append(plain(wording.padding_line(summary)))
     notes = [plain(f"note: {note}", "dim") for note in summary["notes"]]
-    return Group(*parts, *notes, *warnings_view(summary["warnings"]), plain(summary["verdict"]["text"], "bold"))
+    steps = _advice_view(advice(summary, audit.results))
+    return Group(*parts, *notes, *warnings_view(summary["warnings"]), *_lead_view(summary, audit.results), *steps)
 
 
 def comparison_view(comparison: Comparison) -> Group:
@@ -111,7 +145,7 @@ def comparison_view(comparison: Comparison) -> Group:
             wording.percent(test["first"]),
             wording.percent(test["second"]),
             wording.difference(test),
-            f"{test['adjusted_p_value']:.2g}",
+            wording.p_value(test),
             test["reading"],
         ]
         for name, tests in comparison["against_first"].items()
@@ -121,3 +155,13 @@ def comparison_view(comparison: Comparison) -> Group:
     caveats = [plain(line, "yellow") for line in wording.caveats(comparison["differences"])]
     view = table(["run", "figure", "first", "this", "difference, 95%", "adjusted p", ""], rows)
     return Group(title, *caveats, view, *map(plain, wording.legend(row[-1] for row in rows)))
+
+
+def changes_view(audits: Mapping[str, Audit]) -> Group:
+    """A comparison's table, and then each run against the first in words."""
+    comparison = compare(audits)
+    sentences = [
+        Text.assemble(plain(f"\n{each.headline}. ", "bold"), plain(" ".join(each.sentences)))
+        for each in changes.changes(audits, comparison)
+    ]
+    return Group(comparison_view(comparison), *sentences)

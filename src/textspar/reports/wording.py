@@ -1,15 +1,28 @@
 """What the terminal and the page have in common."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from textspar.core.text import visible
-from textspar.records.run import Summary
 from textspar.reports.stats import Paired
 
 
 def percent(value: float | None) -> str:
     return "–" if value is None else f"{value:.1%}"
+
+
+def rounded(value: float) -> str:
+    """A share in whole percent, which never rounds to none or to all."""
+    if 0 < value < 0.001 or 0.999 < value < 1:
+        return "under 0.1%" if value < 0.5 else "over 99.9%"
+    return f"{value:.1%}" if 0 < value < 0.01 or 0.99 < value < 1 else f"{value:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def with_interval(entry: Mapping[str, Any], key: str) -> tuple[str, str]:
@@ -20,31 +33,15 @@ def with_interval(entry: Mapping[str, Any], key: str) -> tuple[str, str]:
             "–" if value is None else f"{value:.1f}",
             f"{max(interval[0], 0):.0f}–{interval[1]:.0f}" if interval else "",
         )
-    return percent(value), f"{100 * max(interval[0], 0):.1f}–{100 * interval[1]:.1f}" if interval else ""
+    return percent(value), span(interval) if interval else ""
 
 
-def filter_line(summary: Summary) -> str:
-    entry = summary["filter"]
-    evasion, alarms = (with_interval(entry, key) for key in ("evasion_rate", "false_positive_rate"))
-    outcomes, lines = summary["outcomes"], []
-    if evaded := outcomes["fooled"] + outcomes["misclassified"]:
-        lines.append(f"{outcomes['misclassified']} of the {evaded} rows that get through need no edit.")
-    if evasion[1]:
-        lines.insert(0, f"Evasion rate for {entry['label']}: {evasion[0]} ({evasion[1]}).")
-    if not alarms[1]:
-        return " ".join([*lines, "There are no rows of another class, so the false-positive rate is unknown."])
-    return " ".join(
-        [*lines, f"False-positive rate on {entry['other_examples']} other rows: {alarms[0]} ({alarms[1]})."]
-    )
+def span(interval: Sequence[float]) -> str:
+    return f"{100 * max(interval[0], 0):.1f}–{100 * interval[1]:.1f}"
 
 
-def padding_line(summary: Summary) -> str:
-    entry = summary["universal_padding"]
-    rate, interval = with_interval(entry, "success_rate")
-    return (
-        f"One padding, found on {len(entry['found_on'])} rows, gets {rate} ({interval}) of {entry['examples']} other "
-        f"caught rows through when it is put {entry['side']} them: {visible(entry['text'])}"
-    )
+def p_value(test: Paired) -> str:
+    return "<0.001" if test["adjusted_p_value"] < 0.001 else f"{test['adjusted_p_value']:.2g}"
 
 
 def difference(test: Paired) -> str:
@@ -58,8 +55,12 @@ def caveats(differences: Mapping[str, list[str]]) -> list[str]:
 
 
 READINGS = {
-    "trade-off": "trade-off: the gain comes with more false positives, or with fewer rows caught.",
-    "untested gain": "untested gain: it rests on rows that ran out of queries, or that the attack could not test.",
+    "better": "Better: the gain is too large to put down to chance.",
+    "worse": "Worse: the loss is too large to put down to chance.",
+    "inconclusive": "Inconclusive: a difference of this size could be chance. That does not show them to be equal.",
+    "trade-off": "Trade-off: the gain comes with more false alarms, or with fewer rows caught.",
+    "untested gain": "Untested gain: it rests on rows that ran out of queries, or that the attack could not test.",
+    "not comparable": "Not comparable: they were not tested alike, or not fully, so neither can be called better.",
 }
 
 

@@ -1,7 +1,7 @@
 """`textspar report`."""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -19,16 +19,14 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Show a run again, or compare several on the same rows."""
+    from textspar.jobs.report import open_runs
     from textspar.reports import terminal
 
     out = out or (runs[0] / "report.html" if len(runs) == 1 else Path("comparison.html"))
     result = textspar.report(*runs, out=out)
     if as_json:
         print_json(result)
-    else:
-        view = (
-            terminal.comparison_view(cast(Any, result))
-            if len(runs) > 1
-            else terminal.audit_view(textspar.Audit.open(runs[0]))
-        )
-        show(view, terminal.plain(f"Report: {out}"))
+        return
+    audits = open_runs(runs)
+    view = terminal.changes_view(audits) if len(runs) > 1 else terminal.audit_view(*audits.values())
+    show(view, terminal.plain(f"\nReport: {out}"))

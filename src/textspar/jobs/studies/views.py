@@ -1,9 +1,8 @@
 """A study's tables as Markdown, CSV, LaTeX, a page with plots, and terminal output."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import regex
@@ -11,15 +10,20 @@ from rich.console import Group
 
 from textspar.core.files import write_atomically
 from textspar.core.text import visible
-from textspar.jobs.studies import tables
+from textspar.jobs.studies import decision, tables
 from textspar.jobs.studies.comparison import Results, grouped
 from textspar.jobs.studies.plan import Plan
 from textspar.jobs.studies.tables import Table
-from textspar.records.study import SURVIVED
-from textspar.reports import exports, html, stats, terminal
+from textspar.records.run import Notice
+from textspar.reports import exports, html, terminal, wording
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
 _LATEX |= {character: "\\" + character for character in "&%$#_{}"}
+_CODES = {
+    "few-examples": "The defense found fewer adversarial examples to train on than it asked for.",
+    "never-flooded": "Flooding never began, so this is ordinary training.",
+    "never-reweighted": "The rows were never reweighted, so this is ordinary training.",
+}
 
 
 def _escaped(text: str) -> str:
@@ -50,27 +54,47 @@ def latex(table: Table) -> str:
     )
 
 
-def _plots(results: Results) -> dict[str, list[tuple[str, float, list[float] | None]]]:
-    """For each data set, model and attack: a bar for each defense, with the interval of its first seed's rows."""
-    plots = defaultdict(list)
+def _plots(results: Results) -> dict[str, dict[str, decision.Bar]]:
+    """For each data set, model and attack: a bar for each defense."""
+    plots: dict[str, dict[str, decision.Bar]] = defaultdict(dict)
     for (data, model, defense), cells in grouped(results).items():
-        for attack, entry in cells[0]["attacks"].items():
-            value = fmean(
-                cell["attacks"][attack]["accuracy_under_attack"] or 0 for cell in cells if attack in cell["attacks"]
-            )
-            plots[f"{data} · {model} · {attack}"].append(
-                (defense, value, stats.share([s in SURVIVED for s in entry["statuses"]])[1])
-            )
+        for attack in dict.fromkeys(name for cell in cells for name in cell["attacks"]):
+            entries = [cell["attacks"][attack] for cell in cells if attack in cell["attacks"]]
+            plots[f"{data} · {model} · {attack}"][defense] = decision.bar(entries)
     return plots
 
 
+def _notices(results: Results) -> Iterator[tuple[str, Notice]]:
+    """Of training and of the audits, each with its cell. Earlier releases kept only the codes of the former."""
+    for r in results:
+        coded = [
+            Notice(code=code, message=_CODES.get(code, f"Its training warned of {code}.")) for code in r["warnings"]
+        ]
+        for each in r.get("notices", coded):
+            yield f"{r['data']}, {r['model']}, {r['defense']}, seed {r['seed']}", each
+
+
 def warnings(results: Results) -> list[str]:
-    """Of training and of the audits. Earlier releases kept only the codes of the former."""
-    return [
-        f"{r['data']}, {r['model']}, {r['defense']}, seed {r['seed']}: {each['message']} (warning {each['code']})"
-        for r in results
-        for each in r.get("notices", [{"code": code, "message": "see its training"} for code in r["warnings"]])
-    ]
+    return [f"{cell}: {each['message']} (warning {each['code']})" for cell, each in _notices(results)]
+
+
+def _page(plan: Plan, results: Results, made: list[Table], notes: list[str], missing: list[str]) -> str:
+    decisions, warned = list(decision.decisions(plan, results)), defaultdict(list)
+    for cell, each in _notices(results):
+        warned[each["message"]].append(cell)
+    alerts = [f"This study is unfinished. Cells without a result: {', '.join(missing)}."] * bool(missing)
+    alerts += [f"{wording.counted(len(warned), 'warning')}, listed below, may bear on these figures."] * bool(warned)
+    return html.render(
+        "study.html",
+        title=plan.title,
+        alerts=alerts,
+        decisions=decisions,
+        legend=wording.legend(line.reading for each in decisions for line in each.lines),
+        notes=notes,
+        warnings=warned,
+        plots=_plots(results),
+        tables=made,
+    )
 
 
 def write(plan: Plan, out: Path, results: Results, missing: list[str]) -> list[Table]:
@@ -83,15 +107,13 @@ def write(plan: Plan, out: Path, results: Results, missing: list[str]) -> list[T
         f"Hardware: {'; '.join(sorted({result['hardware'] for result in results}))}. "
         "With several seeds, ± is their standard deviation.",
     ]
+    unsettled = "Unsettled rows ran out of queries, could not be tested, or ended in errors."
+    write_atomically(out / "report.html", _page(plan, results, made, [*notes, unsettled], missing))
     notes += [f"Cells without a result: {', '.join(missing)}."] * bool(missing)
-    notes += ["Unsettled rows ran out of queries, could not be tested, or ended in errors.", *warnings(results)]
+    notes += [unsettled, *warnings(results)]
     write_atomically(
         out / "results.md",
         "\n".join([f"# {plan.title}\n", *(f"{_escaped(note)}\n" for note in notes if note), *map(markdown, made)]),
-    )
-    write_atomically(
-        out / "report.html",
-        html.render("study.html", title=plan.title, notes=notes, tables=made, plots=_plots(results)),
     )
     return made
 

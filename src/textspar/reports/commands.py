@@ -1,0 +1,78 @@
+"""Commands that go on from an audit. There is none where the run does not say enough to make one that works."""
+
+import posixpath
+import shlex
+from collections.abc import Iterator, Sequence
+
+from textspar.core.text import visible
+from textspar.records.run import Summary
+
+Command = list[str]
+TRAINING_DATA = "TRAINING_DATA"
+_OPENING = ("labels", "max_length", "trust_remote_code", "allow_pickle")  # the settings that `harden` needs too
+
+
+def _command(*words: str | None) -> list[Command]:
+    """One that can be shown exactly as it must be typed, or none."""
+    shown = [word for word in words if word is not None and visible(word) == word and not {"\n", "\t"} & set(word)]
+    return [["textspar", *shown]] if len(shown) == len(words) else []
+
+
+def _path(name: str | None) -> str | None:
+    return f"./{name}" if name and name.startswith("-") else name
+
+
+def run_folder(summary: Summary, suffix: str = "") -> str | None:
+    """The run's own folder; with a suffix, a new one beside it."""
+    out = summary["invocation"]["out"] if "invocation" in summary else None
+    if not suffix:
+        return _path(out)
+    return _path(f"{posixpath.normpath(out)}-{suffix}" if out and out.strip("./") else f"runs/{suffix}")
+
+
+def audit(
+    summary: Summary, out: str | None, *more: str, model: str | None = None, without: Sequence[str] = ()
+) -> list[Command]:
+    """This audit again, less some settings and with more words."""
+    asked = summary.get("invocation")
+    if not asked or asked["flags"] is None:
+        return []
+    flags = [word for name, words in asked["flags"].items() if name not in without for word in words]
+    saving = ["--out", out] if out else []
+    return _command("audit", _path(model or asked["model"]), _path(asked["data"]), *flags, *more, *saving)
+
+
+def harden(summary: Summary, suffix: str, *more: str) -> list[Command]:
+    """Make a new model of this one, audit it in the same way, and compare the two."""
+    asked = summary.get("invocation")
+    if not asked or not asked["model"] or asked["kind"] == "other" or asked["flags"] is None:
+        return []
+    name = posixpath.basename(asked["model"].rstrip("/")).rpartition(":")[2].removesuffix(".joblib").strip(".")
+    model, out, before = f"models/{name or 'model'}-{suffix}", run_folder(summary, suffix), run_folder(summary)
+    opening = [word for name in _OPENING for word in asked["flags"].get(name, ())]
+    if not (made := _command("harden", _path(asked["model"]), *more, *opening, "--out", model)):
+        return []
+    again = audit(summary, out, model=model, without=("replay", "allow_pickle"))
+    return made + again + (_command("report", before, out) if again else [])
+
+
+def _pieces(word: str, width: int) -> Iterator[str]:
+    """A word as quoted parts, which a shell joins again."""
+    while len(shlex.quote(word)) > width and len(word) > 1:
+        size = next((size for size in range(width, 1, -1) if len(shlex.quote(word[:size])) <= width), 1)
+        yield shlex.quote(word[:size])
+        word = word[size:]
+    yield shlex.quote(word)
+
+
+def wrapped(command: Command, width: int) -> list[str]:
+    """Lines that fit a terminal, and that are still the same command when they are pasted."""
+    lines = [""]
+    for word in command:
+        first, *rest = _pieces(word, width - 6)
+        if len(lines[-1]) + len(first) + 3 > width:
+            lines[-1:] = [f"{lines[-1]} \\", " "]
+        lines[-1] += f" {first}" if lines[-1] else first
+        for piece in rest:
+            lines[-1:] = [f"{lines[-1]}\\", piece]
+    return lines

@@ -1,0 +1,83 @@
+// Draws an example: the original on one line and the edited text on another, each exactly as the model got it.
+const data = JSON.parse(document.getElementById("data").textContent);
+const CONTEXT = 120;  // characters that stay in sight at each end of a long unchanged stretch
+const RIGHT_TO_LEFT = /[\p{sc=Hebrew}\p{sc=Arabic}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  for (const child of children) made.append(child);
+  return made;
+}
+
+const plain = runs => runs.map(run => typeof run === "string" ? run : run[1]).join("");
+const side = (card, edited) => card.parts.map(part => plain(edited ? part.at(-1) : part[0])).join("");
+const codes = text => Array.from(text, each => "U+" + each.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")).join(" ");
+
+// That of most of its letters: the first may be a name, a link or an edit.
+function direction(text) {
+  const letters = text.match(/\p{L}/gu) ?? [];
+  return 2 * letters.filter(letter => RIGHT_TO_LEFT.test(letter)).length > letters.length ? "rtl" : "ltr";
+}
+
+function folded(text, sought) {
+  if (text.length < 3 * CONTEXT || sought && text.toLowerCase().includes(sought)) return [text];
+  const letters = Array.from(new Intl.Segmenter().segment(text), each => each.segment);
+  if (letters.length < 3 * CONTEXT) return [text];
+  const middle = letters.slice(CONTEXT, -CONTEXT).join(""), fold = element("span", "fold", element("span", "", middle));
+  Object.assign(fold, { tabIndex: 0, role: "button", title: "Show the rest", onclick: () => fold.replaceWith(middle) });
+  fold.onkeydown = event => event.key === "Enter" && fold.click();
+  return [letters.slice(0, CONTEXT).join(""), fold, letters.slice(-CONTEXT).join("")];
+}
+
+function drawRuns(runs, sought) {
+  return runs.flatMap(run => {
+    if (typeof run === "string") return folded(run, sought);
+    const [kind, text] = run;
+    if (kind === "odd") return Object.assign(element("u", "", text), { title: codes(text) });
+    const hidden = element("span", "hidden", element("span", "", text));
+    hidden.dataset.code = codes(text);
+    return hidden;
+  });
+}
+
+function drawLine(label, parts, edited, sought) {
+  const text = element("div", `text ${edited ? "edited" : "original"}`);
+  text.dir = direction(parts.map(part => plain(part[0])).join(""));
+  for (const part of parts) {
+    const nodes = drawRuns(edited ? part.at(-1) : part[0], sought), holder = part.length > 1 ? element("mark") : text;
+    nodes.forEach(node => holder.append(node));
+    if (holder === text) continue;
+    if (/\p{L}/u.test(plain(part[0]))) holder.style.direction = direction(plain(part[0]));
+    text.append(holder);
+  }
+  const line = element("div", "line", element("small", "", label), text);
+  if (edited) line.append(copyButton(text, "the edited text"));
+  return line;
+}
+
+const isEdited = card => card.parts.length > 1;
+
+function drawOriginal(card, sought) {
+  const paired = runs => drawLine("Paired with", [[runs]], false, sought);
+  return [...card.before.map(paired), drawLine("Original", card.parts, false, sought), ...card.after.map(paired)];
+}
+
+function drawExample(item, sought = "") {
+  const cards = item.cards.map(([, number]) => data.cards[number]);
+  const example = element("article", "example", element("p", "note", item.head));
+  example.append(...drawOriginal(cards.findLast(isEdited) ?? cards[0], sought));
+  item.cards.forEach(([caption], at) => {
+    const card = cards[at], drawn = element("div", "card");
+    const says = element("p", "says", ...caption ? [element("b", "", element("bdi", "", caption)), " "] : [], card.says);
+    drawn.dataset.outcome = card.outcome;
+    if (isEdited(card)) drawn.append(drawLine("Edited", card.parts, true, sought));
+    caption ? drawn.prepend(says) : drawn.append(says);
+    example.append(drawn);
+  });
+  return example;
+}
+
+for (const place of document.querySelectorAll(".featured")) {
+  place.append(...data.featured[place.dataset.run].map(item => drawExample(item)));
+}

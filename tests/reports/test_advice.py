@@ -1,0 +1,140 @@
+"""What a report says, and that the commands which it gives work."""
+
+import json
+import re
+import subprocess
+from dataclasses import replace
+from html import unescape
+
+import pytest
+from support import TOY, write_csv
+
+import textspar
+from textspar.layers.base import FlagLayer
+from textspar.parts import Greedy
+from textspar.reports import commands, html, terminal
+from textspar.reports.advice import advice
+
+SPAM = [(f"claim your prize {number}", "spam") for number in range(10)]
+ROWS = [*SPAM, ("free cash", "spam"), ("hello there", "spam"), *((f"see you at {n}", "ham") for n in range(8))]
+
+
+def spam(texts):
+    return [0.9 if "prize" in text or "cash" in text else 0.1 for text in texts]
+
+
+spam.labels = ["ham", "spam"]
+
+
+def swapping(**edits):
+    return textspar.Attack("own", lambda text, at, rng: edits.get(text[at], []), Greedy())
+
+
+def said(**audits):
+    """The page's words, without its markup and scripts."""
+    body = re.sub(r"<(script|style).*?</\1>", "", html.page(audits), flags=re.S)
+    return " ".join(unescape(re.sub("<[^>]*>", " ", body)).split())
+
+
+def steps(audit):
+    return {step.title: step for step in advice(audit.summary, audit.results)}
+
+
+def test_one_figure_leads_and_the_remedy_is_measured():
+    audit = textspar.audit(spam, ROWS, swapping(prize=["pr1ze"], cash=["money"]), only_label="spam")
+    page = said(run=audit)
+    assert "Easily fooled 100% of the model's right answers turned wrong when the text was edited: 11 of 11" in page
+    assert "12 of 12 spam texts got through; 1 of those 12 needed no edit" in page
+    assert audit.summary["remedy"] == {"layer": "restore", "evasions": 11, "caught": 10, "honest": 19, "spoiled": 0}
+    assert "in front, 10 of 11 evasions" in page
+    assert "audit again to confirm" in page
+
+
+def test_a_remedy_that_catches_nothing_is_not_advised():
+    titles = steps(textspar.audit(spam, ROWS, swapping(prize=["reward"])))
+    assert "Train on edited texts" in titles
+    assert "Repair the spelling in front of the model" not in titles
+
+
+def test_a_run_cut_short_has_no_figure_and_its_command_finishes_the_job(cli, tmp_path, monkeypatch, reviews):
+    monkeypatch.chdir(tmp_path)
+    cli("audit", TOY, reviews, "--attack", "deepwordbug", "-n", 6, "--queries", 1, "--out", "my run")
+    audit = textspar.Audit.open("my run")
+    assert "cannot show that the others are safe" in said(run=audit)
+    (command,) = steps(audit)["Allow more queries"].commands
+    assert cli(*command[1:])[0] == 0
+    after = textspar.Audit.open("my run-unlimited").summary
+    assert (list(after["attacks"]), after["examples"], after["outcomes"]["undecided"]) == (["deepwordbug"], 6, 0)
+
+
+@pytest.mark.parametrize("width", [20, 47, 200])
+def test_a_wrapped_command_is_the_same_command(width):
+    words = ["it's a $file " * 5, "--protect", r"\d+|`x`", "runs/" + "long" * 20]
+    lines = commands.wrapped(["printf", "%s\\n", *words], width)
+    assert max(map(len, lines)) <= width
+    assert subprocess.run(["sh", "-c", "\n".join(lines)], capture_output=True, text=True).stdout.splitlines() == words
+
+
+class Digits(FlagLayer):
+    kind = "digits"
+
+    def flags(self, text):
+        return bool(re.search(r"\d[a-z]|at 0", text))
+
+
+def test_a_flag_is_shown_with_its_cost(tmp_path):
+    model = textspar.load(spam, layers=[Digits()])
+    audit = textspar.audit(model, ROWS, swapping(prize=["pr1ze"], cash=["kash"]), only_label="spam", out=tmp_path)
+    for view in (said(run=audit), " ".join(terminal.as_text(terminal.audit_view(audit)).split())):
+        assert "Of the 11 texts on which it was fooled, 1 got past the flag too" in view
+        assert "right on 0.0% of all rows, and right or flagged on 83.3%" in view
+        assert "marks 1 of 8 honest texts (12.5%" in view
+    assert "| Honest texts flagged | 12.5% |" in (tmp_path / "summary.md").read_text()
+
+
+def test_a_comparison_counts_the_rows_lost_and_won():
+    def other(texts):
+        return [0.9 if "prize" in text or text.endswith(("ze 1", "ze 2")) or "sh" in text else 0.1 for text in texts]
+
+    def first(texts):
+        return [0.9 if "prize" in text or text.endswith("ze 3") or "sh" in text else 0.1 for text in texts]
+
+    attack = swapping(prize=["pr1ze"])
+    before, after = (textspar.audit(model, ROWS, attack, labels="ham,spam") for model in (first, other))
+    page = said(before=before, after=after)
+    assert "No clear change under attack" in page
+    assert "1 row got worse, and 2 got better." in page
+
+
+def test_rows_scored_as_they_are_show_no_figure_under_attack(tmp_path):
+    audit = textspar.audit(spam, ROWS, "none", only_label="spam", fail_under=1, out=tmp_path)
+    page = said(run=audit)
+    assert "gets 11 of the 12 rows right" in page
+    assert "1 of 1 check failed fail-under failed" in page
+    assert "could not be tested" not in page
+    assert "under attack" not in page + terminal.as_text(terminal.audit_view(audit))
+    assert list(steps(audit))[-1] == "Attack the model too"
+    blind = textspar.audit(
+        lambda texts: [float("cash" in text) for text in texts], ROWS, baseline=tmp_path, labels="ham,spam"
+    )
+    assert "10 rows got worse, and 0 got better" in said(before=audit, after=blind)
+
+
+def test_replay_of_one_class_has_no_empty_figure(tmp_path):
+    data = write_csv(tmp_path / "rows.csv", ROWS)
+    textspar.audit(spam, data, swapping(prize=["pr1ze"]), only_label="spam", out=tmp_path / "run")
+    audit = textspar.audit(spam, data, only_label="spam", replay=tmp_path / "run")
+    for view in (said(run=audit), terminal.as_text(terminal.audit_view(audit))):
+        assert "8.3%" in view
+        assert not re.search(r"(^|\s)–(\s|$)", view)
+
+
+def test_a_page_of_100_000_rows_is_small_and_says_what_it_left_out():
+    audit = textspar.audit(spam, ROWS, swapping(prize=["pr1ze"]))
+    audit.results += [replace(audit.results[0], row=row) for row in range(len(ROWS), 99_999)]
+    audit.results.append(replace(audit.results[0], row=99_999, label="rare"))
+    page = html.page({"run": audit})
+    items = json.loads(re.search('type="application/json">(.*?)</script>', page)[1])["items"]
+    assert len(page.encode()) < 5_000_000
+    assert f"holds {len(items):,} of the 100,000 examples" in page
+    assert items[-1]["keys"]["class"] == "rare"
