@@ -1,9 +1,8 @@
 """What the threat models find.
 
-usage: python benchmarks/threats.py filter|synonyms|legibility DATA_FOLDER
+usage: python benchmarks/threats.py filter|legibility DATA_FOLDER
 
 filter      Each threat model, and each family of disguises, against the spam filter of examples/train_spam_filter.py.
-synonyms    Versions 1 and 2 of `synonyms` against DistilBERT, on the first 200 rows of SST-2's validation set.
 legibility  The bounds on disguises, as scripts/build_disguises.py derived them.
 """
 
@@ -15,7 +14,6 @@ from collections import Counter
 from pathlib import Path
 
 import joblib
-from naturalness import MODEL
 from saving import save
 
 import textspar
@@ -44,19 +42,10 @@ def spam_filter(data):
     }
 
 
-def synonyms(data):
-    found = {}
-    for version, attack in (("2", "synonyms"), ("1", "spar:threat=synonyms")):
-        summary = textspar.audit(MODEL, data / "sst2/validation.csv.gz", attack, n=200, first=True).summary
-        entry = summary["attacks"][attack]
-        found[version] = entry["counts"] | {key: entry[key] for key in ("success_rate", "mean_queries")}
-    return found
-
-
 def legibility(_):
     return json.loads((TABLES / "disguises.json").read_bytes())["legibility"]
 
 
 if __name__ == "__main__":
-    measure = {"filter": spam_filter, "synonyms": synonyms, "legibility": legibility}[sys.argv[1]]
+    measure = {"filter": spam_filter, "legibility": legibility}[sys.argv[1]]
     save("threats", sys.argv[1], measure(Path(sys.argv[2])))
