@@ -284,5 +284,5 @@ def test_the_default_defense_trains_on_awkward_rows(kind, pairs, tiny, tmp_path)
     rows = [(("a film", text), label) for text, label in rows] if pairs else rows
     options = {"train_layers": 1} if kind in tiny else {}
     result = harden(kind, tiny, tmp_path / "m", None, rows, epochs=1, **options)
-    assert [spec.partition(":")[0] for spec in result["defenses"]] == ["normalize", "spelling", "wladl", "spar"]
+    assert [spec.partition(":")[0] for spec in result["defenses"]] == ["restore", "weak-spots"]
     assert all(tensor.isfinite().all() for tensor in weights(tmp_path / "m").values())

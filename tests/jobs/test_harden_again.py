@@ -216,10 +216,10 @@ def test_a_model_that_takes_no_embeddings_trains_with_each_defense_that_the_refu
     config = t.BartConfig(vocab_size=len(tokenizer), d_model=16, max_position_embeddings=64, num_labels=2, **sizes)
     for part in (t.BartModel(config), tokenizer):
         part.save_pretrained(tmp_path / "bart")
-    with pytest.raises(TextsparError, match="spar, which is part of the default") as caught:
+    with pytest.raises(TextsparError, match="weak-spots, which is part of the default") as caught:
         textspar.harden(tmp_path / "bart", ROWS[:40], out=tmp_path / "m")
     named = str(caught.value).rpartition(": ")[2].rstrip(".").split(", ")
-    assert set(DEFENSES) - set(named) == {"spar", "freelb++", "infobert"}
+    assert set(DEFENSES) - set(named) == {"weak-spots", "spar", "freelb++", "infobert"}
     for name in named:
         result = textspar.harden(tmp_path / "bart", ROWS[:24], QUICK_DEFENSES[name], epochs=2, out=tmp_path / name)
         assert len(result["history"]) == 2

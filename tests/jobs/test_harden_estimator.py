@@ -19,7 +19,6 @@ from support import ROWS, TOY, write_csv
 
 import textspar
 from textspar import TextsparError
-from textspar.training.defenses import registry
 
 TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
 QUICK = "spelling:general=false"
@@ -161,13 +160,9 @@ def test_a_skops_file_that_names_other_code_is_not_opened(fitted, out):
         textspar.load(out)
 
 
-def test_the_default_leaves_out_what_needs_a_network_and_says_so(fitted, out, monkeypatch):
-    monkeypatch.setattr(registry, "DEFAULT", ("normalize", "typo-noise", "spar"))
+def test_the_default_needs_no_network(fitted, out):
     result = textspar.harden(fitted, ROWS, out=out)
-    assert [name.partition(":")[0] for name in result["defenses"]] == ["normalize", "typo-noise"]
-    assert [(each["code"], "spar was left out" in each["message"]) for each in result["warnings"]] == [
-        ("left-out", True)
-    ]
+    assert [name.partition(":")[0] for name in result["defenses"]] == ["restore", "garble"]
 
 
 @pytest.mark.parametrize("name", ["spar", "mi4d", "ranmask", "ib", "freelb++", "flooding-x", "wetar-d"])

@@ -46,31 +46,27 @@ def _start(model: Any, allow_pickle: bool) -> tuple[str, ModelDescription, Any]:
     return name, {}, model
 
 
-def _choose(named: Defenses, has_data: bool, for_estimator: bool) -> tuple[list[Defense], list[Notice]]:
-    """Copies, since training leaves its state on them. Of the default, only what can apply."""
-    chosen = copy.deepcopy(registry.resolve(named or registry.DEFAULT))
+def _choose(named: Defenses, has_data: bool, for_estimator: bool) -> list[Defense]:
+    """Copies, since training leaves its state on them. Without data, the default is its layers alone."""
+    default = registry.ESTIMATOR_DEFAULT if for_estimator else registry.DEFAULT
+    chosen = copy.deepcopy(registry.resolve(named or default))
     chosen = [defense for defense in chosen if has_data or named or not defense.needs_training]
-    unsuited = [defense.name for defense in chosen if for_estimator and not suits_estimator(defense)]
-    if unsuited and named:
-        others = ", ".join(name for name, make in registry.DEFENSES.items() if suits_estimator(make()))
-        raise TextsparError(f"{unsuited[0]} needs a neural network. With scikit-learn, these work: {others}.")
-    chosen = [defense for defense in chosen if defense.name not in unsuited]
     for defense in chosen:
+        if for_estimator and not suits_estimator(defense):
+            others = ", ".join(name for name, make in registry.DEFENSES.items() if suits_estimator(make()))
+            raise TextsparError(f"{defense.name} needs a neural network. With scikit-learn, these work: {others}.")
         require(
             has_data or not defense.needs_training,
             f"{defense.name} needs training, and so DATA."
             + " Without data, use mi4d:when=test." * (defense.name == "mi4d"),
         )
-    message = (
-        f"Of the default defense, {' and '.join(unsuited)} was left out: it needs a neural network. "
-        f"Used: {', '.join(defense.name for defense in chosen)}."
-    )
-    return chosen, [Notice(code="left-out", message=message)] * bool(unsuited)
+    return chosen
 
 
 def plan(model: Any, data: Any, defenses: Defenses, settings: TrainSettings, options: DataOptions) -> Job:
     name, base, estimator = _start(model, settings.allow_pickle)
-    chosen, warnings = _choose(defenses, data is not None, estimator is not None)
+    chosen = _choose(defenses, data is not None, estimator is not None)
+    warnings: list[Notice] = []
     folder.saved_layers(name, base)  # refuses one that this version does not know
     keep = read_keep(settings.keep)
     if keep and all(defense.needs_training for defense in chosen):

@@ -32,7 +32,8 @@ def harden(
         Option(
             "--defense",
             metavar="NAME",
-            help="name or name:key=value,... Repeat for several. Default: normalize, spelling, wladl and spar.",
+            help="name or name:key=value,... Repeat for several. Default: restore, and weak-spots or for scikit-learn "
+            "garble.",
         ),
     ] = None,
     as_json: Json = False,

@@ -46,7 +46,8 @@ _KINDS: tuple[type[Defense], ...] = (
     Restore, Normalize, Spelling, FlagDefense, WindowsDefense, TypoNoise, Garble, SparTraining, WeakSpots,
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
-DEFAULT = ("normalize", "spelling", "wladl", "spar")  # the winner of studies/cpu/defense-search.toml
+DEFAULT = ("restore", "weak-spots")  # the winner of studies/cpu/defense-search.toml
+ESTIMATOR_DEFAULT = ("restore", "garble")  # without gradients, words are garbled at random
 
 
 def resolve(named: str | Defense | Sequence[str | Defense]) -> list[Defense]:
