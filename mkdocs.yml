@@ -47,6 +47,7 @@ nav:
       - Read your data: data.md
       - Harden a model: harden.md
       - Choose defenses: defenses.md
+      - Export a model: export.md
       - Write an attack or a defense: extend.md
       - Run a study: studies.md
       - Move from TextAttack: textattack.md

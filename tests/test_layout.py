@@ -24,6 +24,7 @@ ORDER = [
     "engine",
     "attacks",
     "training",
+    "shipping",
     "reports",
     "jobs",
     "cli",
@@ -57,7 +58,7 @@ def test_inference_layers_stand_alone():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
 
 
-@pytest.mark.parametrize("name", ["audit", "attack", "predict", "harden", "certify", "study", "augment"])
+@pytest.mark.parametrize("name", ["audit", "attack", "predict", "harden", "certify", "study", "augment", "export"])
 def test_every_keyword_is_a_flag_and_is_explained(name, cli, monkeypatch):
     from textspar.cli.command import COMMANDS
 

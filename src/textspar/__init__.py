@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from textspar.jobs.audit import audit
     from textspar.jobs.augment import augment
     from textspar.jobs.certify import certify
+    from textspar.jobs.export import export
     from textspar.jobs.harden import harden
     from textspar.jobs.load import load
     from textspar.jobs.predict import predict
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "WLADL", "Attack", "Audit", "Defense", "LayerTransformer", "MI4DCollator", "TextsparError", "attack", "audit",
-    "augment", "certify", "harden", "is_valid", "load", "predict", "report", "study",
+    "augment", "certify", "export", "harden", "is_valid", "load", "predict", "report", "study",
 ]  # fmt: skip
 
 # Imported on first use, so that `import textspar` loads neither torch nor transformers.
@@ -40,6 +41,7 @@ _HOMES = {
     "audit": "jobs.audit",
     "augment": "jobs.augment",
     "certify": "jobs.certify",
+    "export": "jobs.export",
     "harden": "jobs.harden",
     "is_valid": "attacks.validity",
     "load": "jobs.load",

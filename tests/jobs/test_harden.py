@@ -69,7 +69,7 @@ def test_a_new_process_predicts_what_training_did(tiny, tmp_path, monkeypatch):
         [sys.executable, "-c", script, tmp_path / "m", json.dumps(TEXTS)], capture_output=True, check=True
     )
     assert np.allclose(json.loads(done.stdout), before[0], atol=1e-5)
-    assert "Plain `transformers`" in (tmp_path / "m/README.md").read_text()
+    assert "trust_remote_code=True" in (tmp_path / "m/README.md").read_text()
 
 
 @pytest.mark.parametrize("name", ["transformer", "cnn", "bilstm"])

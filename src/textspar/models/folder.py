@@ -14,7 +14,7 @@ from textspar.core.seeding import file_digest
 from textspar.core.specs import require
 from textspar.layers.base import Layer
 from textspar.layers.registry import from_json, to_json
-from textspar.models import estimator_files
+from textspar.models import estimator_files, remote
 from textspar.models.adapters.estimator import EstimatorClassifier
 from textspar.models.classifier import Classifier
 from textspar.models.hardened import Hardened
@@ -125,8 +125,12 @@ def _card(description: ModelDescription, layers: Sequence[Layer]) -> str:
     if layers:
         lines.append(
             f"**Load it with textspar.** Its inference layers ({', '.join(layer.kind for layer in layers)}) are in "
-            f"`{DESCRIPTION}`. Plain `transformers` or scikit-learn loads the model without them, and so "
-            "predicts differently.\n"
+            f"`{DESCRIPTION}`. Without them the model predicts differently. `textspar export` packs both in a wheel.\n"
+        )
+    if layers and description["kind"] == "transformer":
+        lines.append(
+            'The layers also run under `transformers.pipeline("text-classification", FOLDER, trust_remote_code=True)`, '
+            "but not under `AutoModelForSequenceClassification`.\n"
         )
     return "\n".join(
         [
@@ -147,6 +151,8 @@ def save(
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
         model.save(draft)
+        if model.kind == "transformer":
+            remote.write(draft, bool(layers))
         saved = sorted(path for path in draft.iterdir() if path.is_file())
         description["checksums"] = {path.name: file_digest(path) for path in saved}
         description["layers"] = to_json(layers)

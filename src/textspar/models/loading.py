@@ -12,7 +12,7 @@ from textspar.core.seeding import file_digest
 from textspar.core.specs import require
 from textspar.data import classes
 from textspar.models import folder
-from textspar.models.adapters import embeddings, hugging_face
+from textspar.models.adapters import embeddings, exported, hugging_face
 from textspar.models.adapters.estimator import EstimatorClassifier
 from textspar.models.adapters.function import FunctionClassifier
 from textspar.models.classifier import Classifier
@@ -159,6 +159,7 @@ NAMES: list[Way] = [
 ]
 OBJECTS: list[Way] = [
     (lambda model: isinstance(model, Classifier), lambda model, options: model),
+    (exported.is_exported, lambda model, options: exported.ExportedClassifier(model)),
     (hugging_face.is_pipeline, hugging_face.open_pipeline),
     (embeddings.is_setfit, embeddings.open_setfit),
     (embeddings.is_model2vec, embeddings.open_model2vec),

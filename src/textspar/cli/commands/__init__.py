@@ -9,7 +9,7 @@ import typer
 import textspar
 from textspar.cli.command import COMMANDS
 
-_FILES = ("audit", "attack", "predict", "harden", "certify", "report", "study", "augment", "listing")
+_FILES = ("audit", "attack", "predict", "harden", "export", "certify", "report", "study", "augment", "listing")
 
 
 class _Switches:

@@ -14,7 +14,7 @@ from textspar.settings.model import ModelOptions
 
 
 def is_pipeline(model: object) -> bool:
-    return type(model).__module__.startswith("transformers.pipelines")
+    return any(kind.__module__.startswith("transformers.pipelines") for kind in type(model).__mro__)
 
 
 def is_pair(model: object) -> bool:

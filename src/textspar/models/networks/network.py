@@ -202,6 +202,10 @@ class Transformer(Network):
         needed = wanted and self.takes_embeddings and (batch.ids[batch.mask == 1] == self.tokens.pad).any()
         return self.embed(batch) if needed else None
 
+    def pads_go_as_vectors(self, inserted: bool) -> bool:
+        """Whether `forward` does that, or, where no layer has `inserted` tokens, `own_logits`."""
+        return self.takes_embeddings and (self._lends_pad or (inserted and bool(self.fast_head())))
+
     def own_logits(self, batch: Batch) -> torch.Tensor:
         return self._call(batch, self._vectors_for_pads(batch, self._lends_pad)).logits
 

@@ -106,12 +106,16 @@ class WordNetwork(Network):
         return self.words
 
     def states(self, batch: Batch, embedded: torch.Tensor | None = None) -> States:
-        mask = torch.from_numpy(batch.mask).to(self.device)
         embedded = self.embed(batch) if embedded is None else embedded
+        summary = self.summary(embedded, torch.from_numpy(batch.mask).to(self.device))
+        return States(self.head(self.dropout(summary)), embedded, summary)
+
+    def summary(self, embedded: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """One vector for each text. `export` traces this."""
         x, lengths = embedded * mask[..., None], mask.sum(1, keepdim=True).clamp(min=1)
         if self.kind == "cnn":
             pooled = [
-                _max_pool(layer(x.mT).mT, lengths + extra - 1).relu()
+                _max_pool(layer(x.transpose(1, 2)).transpose(1, 2), lengths + extra - 1).relu()
                 for layer, extra in zip(self.layers, self.shape.kernels, strict=True)
             ]
         else:
@@ -125,8 +129,7 @@ class WordNetwork(Network):
             ):  # cuDNN has no gradient in eval mode
                 outputs = [layer(side)[0] for layer, side in zip(self.layers, (x, flipped.view_as(x)), strict=True)]
             pooled = [_max_pool(output, lengths) for output in outputs]
-        summary = torch.cat(pooled, 1)
-        return States(self.head(self.dropout(summary)), embedded, summary)
+        return torch.cat(pooled, 1)
 
     def sharing_runner(self) -> Runner | None:
         """For a search's batches, in which most texts differ from another by one word."""

@@ -1,0 +1,85 @@
+"""Compares a wheel with the model that it was made from."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+
+from textspar.core.errors import TextsparError
+from textspar.core.scores import softmax
+from textspar.core.specs import require
+from textspar.core.text import Input, as_inputs
+from textspar.models.hardened import Hardened
+
+ROUNDING = 1e-3  # in a probability
+INT8_MEAN = 0.02  # the mean, over the texts, of the largest difference in a probability
+_TIMED, _SEED = 20, 0
+
+
+class Agreement(TypedDict):
+    texts: int
+    changed_decisions: int
+    largest_difference: float
+    mean_difference: float
+
+
+def ask(wheel: Path, name: str, modules: Iterable[str], groups: Sequence[Sequence[Input]]) -> dict[str, Any]:
+    """The answers of the unpacked wheel, in a process of its own that can import only these modules."""
+    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(wheel) as archive:
+        archive.extractall(site := Path(scratch, "site"))
+        questions = {"name": name, "path": [str(site), *sys.path], "modules": sorted(modules), "seed": _SEED}
+        timed = groups[0][:-1][:: max(1, len(groups[0]) // _TIMED)]
+        (file := Path(scratch, "file.json")).write_text(json.dumps({**questions, "groups": groups, "timed": timed}))
+        command = [sys.executable, "-B", "-P", str(Path(__file__).with_name("alone.py")), str(file)]
+        # Elsewhere than here, so that a model which opens a file beside it fails now, and not once it is deployed.
+        ended = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=scratch)
+        cause = ended.stderr.strip().rpartition("\n")[2] or f"exit status {ended.returncode}"
+        require(not ended.returncode, f"The package does not run on its own, so no wheel was written: {cause}")
+        return json.loads(file.read_bytes())
+
+
+def compare(
+    model: Hardened, groups: Sequence[Sequence[Input]], rows: Sequence[Any], changes: float | None
+) -> Agreement:
+    """Refuses a mismatch. `changes` is the share of decisions that int8 may change; None at full precision."""
+    texts = [text for group in groups for text in group]
+    own_scores, own_classes = map(np.concatenate, zip(*(model.serve(group, _SEED) for group in groups), strict=True))
+    scores, classes, read, flagged = zip(*rows, strict=True)
+
+    def refuse(wrong: np.ndarray, fault: str, advice: str = "") -> None:
+        if wrong.any():
+            raise TextsparError(
+                f"The package does not match the model, so no wheel was written: {fault} on {wrong.sum()} of "
+                f"{len(texts)} texts, such as {str(texts[wrong.argmax()])[:80]!r}.{advice}"
+            )
+
+    unlike = [ours != theirs for ours, theirs in zip(model.read(texts), as_inputs(read), strict=True)]
+    refuse(np.array(unlike), "its layers read differently")
+    refuse(np.not_equal(model.flagged(texts), flagged), "its flag differs")
+    own = softmax(own_scores)
+    gaps, changed = np.abs(own - softmax(np.array(scores))).max(1), own_classes != np.array(classes)
+    refuse(~np.isfinite(gaps), "a probability is not a number")
+    if changes is None:
+        allowed = ROUNDING + (1 / model.voter.draws if model.voter else 0)  # rounding can turn a vote that was tied
+        refuse(gaps > allowed, f"a probability differs by up to {gaps.max():.2g}")
+        tied = np.ptp(np.sort(own)[:, -2:], axis=1) <= 2 * gaps
+        refuse(changed & ~(tied & (gaps > 0)), "the decision differs")
+    else:
+        advice = " Export without --int8"
+        if gaps.mean() > INT8_MEAN:
+            fault = f"probabilities differ by {gaps.mean():.2g} on average, and by more than {INT8_MEAN}"
+            refuse(gaps > INT8_MEAN, fault, f"{advice}.")
+        if changed.mean() > changes:
+            refuse(changed, "the decision differs", f"{advice}, or accept that with a higher --max-changed.")
+    return {
+        "texts": len(texts),
+        "changed_decisions": int(changed.sum()),
+        "largest_difference": float(gaps.max()),
+        "mean_difference": float(gaps.mean()),
+    }

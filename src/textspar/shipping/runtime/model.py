@@ -1,0 +1,86 @@
+"""The model that an exported package's `load` returns."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+
+from textspar.core.specs import require
+from textspar.core.text import Input
+from textspar.layers.registry import from_json
+from textspar.models.classifier import Classifier
+from textspar.models.hardened import Hardened
+
+DESCRIPTION = "model.json"
+
+
+class Description(TypedDict):
+    name: str
+    version: str
+    textspar: str  # the version that exported it
+    source: str  # a digest of the original model, and of how it was converted
+    kind: str  # transformer, cnn, bilstm or estimator
+    labels: list[str]
+    settings: dict[str, Any]  # those of a network
+    layers: list[dict[str, Any]]
+
+
+def checked(texts: Iterable[Input]) -> list[Input]:
+    require(not isinstance(texts, str), "Pass a list of texts, not one string.")
+    inputs: list[Input] = []
+    for at, value in enumerate(texts):
+        fields = tuple(value) if isinstance(value, list | tuple) and len(value) == 2 else (value,)
+        for field in fields:
+            require(isinstance(field, str), f"Input {at} is not a text or a pair of texts: {type(field).__name__}.")
+        # Half of a UTF-16 pair is what remains of an emoji that was cut in two. No tokenizer takes one.
+        whole = tuple(str(field).encode("utf-16", "surrogatepass").decode("utf-16", "replace") for field in fields)
+        inputs.append(whole if len(whole) > 1 else whole[0])
+    return inputs
+
+
+class Model:
+    """A text classifier behind its inference layers. Each method takes a list of texts, or of pairs of texts."""
+
+    textspar_interface = 1  # by which `textspar audit` knows how to ask `classifier`
+
+    def __init__(self, folder: Path, threads: int | None = None) -> None:
+        self._arguments = folder, threads
+        about: Description = json.loads((folder / DESCRIPTION).read_bytes())
+        self.name, self.version, self.source = about["name"], about["version"], about["source"]
+        self.labels = about["labels"]
+        inner: Classifier
+        if about["kind"] == "estimator":
+            from textspar.shipping.runtime.estimator import open_estimator
+
+            inner = open_estimator(folder, self.name)
+            inner.labels = self.labels
+        else:
+            from textspar.shipping.runtime.network import OnnxClassifier
+
+            inner = OnnxClassifier(folder, self.labels, self.name, about["settings"], threads)
+        self.classifier = Hardened(inner, from_json(about["layers"], self.name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the files again."""
+        return type(self), self._arguments
+
+    def predict(self, texts: Iterable[Input], seed: int | None = None) -> list[Any]:
+        """The model's own decision for each text. A seed makes the draws of a random layer repeatable."""
+        return self.classifier.predict(checked(texts), seed)
+
+    def predict_proba(self, texts: Iterable[Input], seed: int | None = None) -> np.ndarray:
+        """One row of class probabilities for each text, in the order of `labels`."""
+        return self.classifier.predict_proba(checked(texts), seed)
+
+    def read(self, texts: Iterable[Input]) -> list[Input]:
+        """The texts as the model will see them, after the layers that rewrite without chance."""
+        return self.classifier.read(checked(texts))
+
+    def flagged(self, texts: Iterable[Input]) -> list[bool]:
+        """For each text, whether a `flag` layer finds it suspicious."""
+        return self.classifier.flagged(checked(texts))
+
+    def __call__(self, texts: Iterable[Input]) -> np.ndarray:
+        return self.predict_proba(texts)

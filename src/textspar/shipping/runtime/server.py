@@ -1,0 +1,89 @@
+"""Serves an exported model over HTTP, on Starlette and Uvicorn."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import anyio
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from textspar.core.errors import TextsparError
+from textspar.core.text import Input, fields_of
+from textspar.models.serving import as_input, records
+from textspar.shipping.runtime.model import Model, checked
+
+_BODY_SECONDS = 30
+_EXPECTED = 'Post JSON such as {"inputs": ["a text", "another"]}.'
+
+
+class Limits(NamedTuple):
+    max_bytes: int
+    max_texts: int
+    max_characters: int
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(json.dumps(value), status, media_type="application/json")
+
+
+async def _body(request: Request, most: int) -> bytes:
+    body = bytearray()
+    try:
+        with anyio.fail_after(_BODY_SECONDS):
+            async for part in request.stream():
+                body += part
+                if len(body) > most:
+                    raise HTTPException(413, f"A request may have {most:,} bytes at most.")
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, f"The whole request did not arrive within {_BODY_SECONDS} seconds.") from None
+    return bytes(body)
+
+
+def _inputs(body: bytes, limits: Limits) -> list[Input]:
+    try:
+        given = json.loads(body)["inputs"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise HTTPException(400, _EXPECTED) from None
+    items = given if isinstance(given, list) else [given]
+    if len(items) > limits.max_texts:
+        raise HTTPException(413, f"A request may have {limits.max_texts:,} texts at most, not {len(items):,}.")
+    try:
+        inputs = checked(map(as_input, items))
+    except TextsparError as error:
+        raise HTTPException(400, str(error)) from None
+    for at, value in enumerate(inputs):
+        if (size := sum(map(len, fields_of(value)))) > limits.max_characters:
+            raise HTTPException(413, f"Input {at} has {size:,} characters; the limit is {limits.max_characters:,}.")
+    return inputs
+
+
+def application(model: Model, limits: Limits, hosts: Sequence[str]) -> Starlette:
+    """`hosts` are the names under which it answers, so that no web page can reach it under a name of its own."""
+    turn = anyio.CapacityLimiter(1)  # the layers' caches are not made for threads
+
+    async def classify(request: Request) -> Response:
+        inputs = _inputs(await _body(request, limits.max_bytes), limits)
+        try:
+            return _json(await anyio.to_thread.run_sync(records, model.classifier, inputs, limiter=turn))
+        except TextsparError as error:
+            raise HTTPException(422, str(error)) from None
+
+    async def health(request: Request) -> Response:
+        about = {"name": model.name, "version": model.version, "labels": model.labels, "limits": limits._asdict()}
+        return _json({"status": "ok", **about})
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        return _json({"error": error.detail}, error.status_code)
+
+    return Starlette(
+        routes=[Route("/", classify, methods=["POST"]), Route("/health", health)],
+        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)],
+        exception_handlers={HTTPException: refuse},
+    )

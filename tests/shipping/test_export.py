@@ -1,0 +1,214 @@
+"""An exported package answers as its model does, or is not written."""
+
+import ast
+import json
+import pickle
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from support import FIXTURES, QUICK_DEFENSES, ROWS, TOY, write_csv
+
+import textspar
+from textspar import TextsparError
+from textspar.layers.registry import LAYERS
+from textspar.shipping import networks, package
+
+TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
+TRIALS = [*TEXTS[:4], "a gr3at st0ry", "the film was tеrrrible", "b\u200bad m e a l", "", " ".join(TEXTS[:9])]
+TEXT_LAYERS = ["flag:rate=0.05", "restore", "normalize", QUICK_DEFENSES["spelling"], "sem", QUICK_DEFENSES["windows"]]
+
+
+def assert_same(shipped, original, texts=TRIALS):
+    assert np.allclose(shipped.predict_proba(texts, seed=3), original.predict_proba(texts, seed=3), atol=1e-4)
+    assert shipped.predict(texts, seed=3) == original.predict(texts, seed=3)
+    assert shipped.read(texts) == original.read(texts)
+    assert shipped.flagged(texts) == original.flagged(texts)
+    assert shipped.labels == original.labels
+
+
+def required(result):
+    return {each.partition("=")[0].rstrip(">") for each in result["requirements"]}
+
+
+@pytest.mark.parametrize("name", ["transformer", "cnn", "bilstm"])
+def test_folders_of_the_first_release(name, ship):
+    """Between them, they have normalize, spelling, mi4d, sem, ranmask and safer."""
+    result, shipped = ship(FIXTURES / "format-1" / name)
+    assert required(result) == {"numpy", "regex", "onnxruntime", "tokenizers"}
+    assert_same(shipped, textspar.load(FIXTURES / "format-1" / name))
+    expected = json.loads((FIXTURES / "format-1/expected.json").read_bytes())
+    assert np.allclose(shipped.predict_proba(expected["texts"], seed=0), expected[name], atol=1e-4)
+
+
+def test_a_transformer_behind_every_kind_of_layer(trained, ship, tmp_path):
+    layers = [*TEXT_LAYERS, "mi4d:when=test,position=random"]
+    textspar.harden(trained, ROWS, [*layers, "ranmask:draws=3"], out=tmp_path / "a", epochs=1)
+    result, shipped = ship(tmp_path / "a")
+    assert result["layers"] == [kind for kind in LAYERS if kind != "safer"]
+    assert_same(shipped, textspar.load(tmp_path / "a"))
+    assert_same(shipped, textspar.load(tmp_path / "a"), [("a gr3at film", "a dull st0ry")])
+
+
+@pytest.mark.parametrize(("kind", "layer"), [("distilbert", "normalize"), ("roberta", "mi4d:when=test,token=pad")])
+def test_other_architectures(kind, layer, tiny, ship, tmp_path):
+    textspar.harden(tiny[kind], ROWS[:40], layer, out=tmp_path / "a", epochs=3, learning_rate=1e-2)
+    assert_same(ship(tmp_path / "a")[1], textspar.load(tmp_path / "a"))
+
+
+def test_a_scikit_learn_model_behind_layers(fitted, ship, tmp_path):
+    textspar.harden(fitted, ROWS, TEXT_LAYERS, out=tmp_path / "a")
+    result, shipped = ship(tmp_path / "a", data=ROWS[:20], n=20)
+    assert required(result) == {"numpy", "regex", "scikit-learn", "scipy"}
+    assert result["check"]["texts"] > 40
+    assert_same(shipped, textspar.load(tmp_path / "a"))
+    assert shipped.flagged(["the film was good", "th3 f1lm w4s t3rr1ble"]) == [False, True]
+    assert pickle.loads(pickle.dumps(shipped)).predict(["it was terr1ble"]) == ["negative"]
+
+    script = tmp_path / "shipped.py"
+    script.write_text(f"import {result['name']}\nmodel = {result['name']}.load()\n")
+    ours, theirs = (
+        textspar.audit(model, ROWS[:6], "deepwordbug", queries=30).results
+        for model in (tmp_path / "a", f"{script}:model")
+    )
+    assert [(row.status, row.adversarial) for row in ours] == [(row.status, row.adversarial) for row in theirs]
+    assert len(ours) == 6
+
+    for bad, cause in [("one text", "list of texts"), ([None], "Input 0 is not a text")]:
+        with pytest.raises(Exception, match=cause):
+            shipped.predict(bad)
+    assert shipped.predict([]) == []
+    assert shipped.predict(["great \ud83d"]) == ["positive"]
+
+
+def test_a_tuned_threshold_a_frame_and_a_layer_step(ship):
+    texts = make_pipeline(textspar.LayerTransformer(), TfidfVectorizer())
+    last = FixedThresholdClassifier(LogisticRegression(C=10), threshold=0.999, response_method="predict_proba")
+    model = make_pipeline(make_column_transformer((texts, "body")), last).fit(pd.DataFrame({"body": TEXTS}), LABELS)
+    result, shipped = ship(model)
+    assert "pandas" in required(result)
+    assert_same(shipped, textspar.load(model))
+    assert shipped.predict(["gr3at"]) == ["negative"]
+    assert shipped.predict_proba(["gr3at"])[0, 1] > 0.8
+
+
+def test_the_users_own_code_goes_into_the_wheel(ship, tmp_path):
+    (script := tmp_path / "mine.py").write_text(
+        "from sklearn.feature_extraction.text import TfidfVectorizer\n"
+        "from sklearn.naive_bayes import MultinomialNB\n"
+        "from sklearn.pipeline import make_pipeline\n"
+        "def clean(text):\n    return text.replace('#', '')\n"
+        "model = make_pipeline(TfidfVectorizer(preprocessor=clean), MultinomialNB())\n"
+        "model.fit(['great', 'awful'], ['good', 'bad'])\n"
+    )
+    assert ship(f"{script}:model")[1].predict(["gr#eat", "aw#ful"]) == ["good", "bad"]
+
+
+def test_int8_is_smaller_and_nearly_the_same(trained, ship):
+    (exact, _), (small, shipped) = ship(trained), ship(trained, int8=True, data=ROWS, n=30)
+    graphs = [onnx.load(ship.site / each["name"] / "model/model.onnx").graph for each in (exact, small)]
+    sizes = [sum(onnx.numpy_helper.to_array(each).nbytes for each in graph.initializer) for graph in graphs]
+    assert sizes[1] < 0.5 * sizes[0]
+    assert exact["check"]["largest_difference"] < 1e-5 < small["check"]["largest_difference"]
+    assert np.abs(shipped.predict_proba(TEXTS) - textspar.load(trained).predict_proba(TEXTS)).mean() < 0.02
+
+
+def _drop_layers(folder):
+    about = json.loads((folder / "model.json").read_bytes())
+    (folder / "model.json").write_text(json.dumps(about | {"layers": []}))
+
+
+def _change_weights(folder):
+    model = pickle.loads((folder / "estimator.pkl").read_bytes())
+    model[-1].coef_ *= 1.1
+    (folder / "estimator.pkl").write_bytes(pickle.dumps(model))
+
+
+def _need_torch(folder):
+    with (folder.parent / "__init__.py").open("a") as file:
+        file.write("import torch\n")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (_drop_layers, "layers read differently"),
+        (_change_weights, "a probability differs"),
+        (_need_torch, "does not run on its own.*No module named 'torch'"),
+    ],
+)
+def test_a_package_that_differs_is_not_written(damage, cause, fitted, tmp_path, monkeypatch):
+    def damaged(model, release, int8, root, lay_out=package.lay_out):
+        needed = lay_out(model, release, int8, root)
+        damage(root / release.name / "model")
+        return needed
+
+    monkeypatch.setattr(package, "lay_out", damaged)
+    with pytest.raises(TextsparError, match=cause):
+        textspar.export(textspar.load(fitted, layers=["normalize"]), name="wrong", out=tmp_path, data=ROWS[:10])
+    assert not list(tmp_path.iterdir())
+
+
+def test_int8_that_changes_too_much_is_refused(trained, tiny, tmp_path, monkeypatch):
+    other = textspar.load(tiny["bert"]).network
+    monkeypatch.setattr(networks, "_quantise", lambda source, target: networks._trace(other, False, target))
+    with pytest.raises(TextsparError, match=r"does not match the model.*without --int8"):
+        textspar.export(trained, name="wrong", out=tmp_path, data=ROWS[:10], int8=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_and_its_wheel(fitted, tmp_path, cli):
+    joblib.dump(fitted, file := tmp_path / "filter.joblib")
+    data = write_csv(tmp_path / "a.csv", ROWS[:5])
+    command = ["export", file, "--allow-pickle", "--name", "My-Filter", "--out", tmp_path / "dist", "--data", data]
+    status, shown, errors = cli(*command)
+    assert status == 0, errors
+    assert all(word in shown for word in ("latency", "installed", "python -m My_Filter"))
+    wheel = tmp_path / "dist/my_filter-1.0.0-py3-none-any.whl"
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--no-compile", "--target"]
+    subprocess.run([*pip, tmp_path / "site", wheel], check=True)
+    for name in ("layers/pipeline.py", "layers/restore/reader.py"):
+        copy, own = tmp_path / "site/My_Filter/_textspar" / name, Path(textspar.__file__).parent / name
+        ours, theirs = ([ast.dump(node) for node in _but_imports(path)] for path in (own, copy))
+        assert ours == theirs != []
+    with zipfile.ZipFile(wheel) as archive:
+        assert "My_Filter/_textspar/layers/restore/tables/NOTICE" in archive.namelist()
+
+    before = wheel.read_bytes()
+    joblib.dump(fitted.fit(TEXTS[:50], LABELS[:50]), file)
+    status, _, errors = cli(*command)
+    assert (status, "--version" in errors, wheel.read_bytes()) == (2, True, before)
+
+
+def _but_imports(path):
+    return [node for node in ast.parse(path.read_bytes()).body if not isinstance(node, ast.ImportFrom)]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"name": "my filter"}, "a name that Python can import"),
+        ({"name": "../up"}, "a name that Python can import"),
+        ({"name": "email"}, "has a module of that name"),
+        ({"name": "sklearn"}, "has a module of that name"),
+        ({"version": "new"}, "--version must be"),
+        ({"int8": True}, "--int8 is for networks"),
+        ({"model": TOY}, "no weights to pack"),
+        ({"out": __file__}, "is a file"),
+    ],
+)
+def test_bad_input_is_refused(options, cause, fitted, tmp_path):
+    with pytest.raises(TextsparError, match=cause):
+        textspar.export(**{"model": fitted, "name": "fine", "out": tmp_path} | options)
+    assert not list(tmp_path.iterdir())
