@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+import torch
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -115,6 +116,12 @@ def test_the_users_own_code_goes_into_the_wheel(ship, tmp_path):
     assert ship(f"{script}:model")[1].predict(["gr#eat", "aw#ful"]) == ["good", "bad"]
 
 
+def test_a_step_that_needs_torch_is_refused(fitted, tmp_path):
+    fitted[0].encoder = torch.nn.Linear(1, 1)
+    with pytest.raises(TextsparError, match="runs on PyTorch"):
+        textspar.export(fitted, name="heavy", out=tmp_path)
+
+
 def test_int8_is_smaller_and_nearly_the_same(trained, ship):
     (exact, _), (small, shipped) = ship(trained), ship(trained, int8=True, data=ROWS, n=30)
     graphs = [onnx.load(ship.site / each["name"] / "model/model.onnx").graph for each in (exact, small)]
@@ -172,9 +179,10 @@ def test_the_command_and_its_wheel(fitted, tmp_path, cli):
     joblib.dump(fitted, file := tmp_path / "filter.joblib")
     data = write_csv(tmp_path / "a.csv", ROWS[:5])
     command = ["export", file, "--allow-pickle", "--name", "My-Filter", "--out", tmp_path / "dist", "--data", data]
+    command += ["--layer", "normalize"]
     status, shown, errors = cli(*command)
     assert status == 0, errors
-    assert all(word in shown for word in ("latency", "installed", "python -m My_Filter"))
+    assert all(word in shown for word in ("normalize", "latency", "installed", "python -m My_Filter"))
     wheel = tmp_path / "dist/my_filter-1.0.0-py3-none-any.whl"
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--no-compile", "--target"]
     subprocess.run([*pip, tmp_path / "site", wheel], check=True)
@@ -204,7 +212,7 @@ def _but_imports(path):
         ({"name": "sklearn"}, "has a module of that name"),
         ({"version": "new"}, "--version must be"),
         ({"int8": True}, "--int8 is for networks"),
-        ({"model": TOY}, "no weights to pack"),
+        ({"model": TOY}, "cannot be exported"),
         ({"out": __file__}, "is a file"),
     ],
 )

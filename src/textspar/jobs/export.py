@@ -10,8 +10,8 @@ from typing import Any, TypedDict
 from textspar.core import files
 from textspar.core.seeding import rng_for
 from textspar.core.specs import require
-from textspar.data import examples, sampling
-from textspar.models.loading import open_model
+from textspar.data import examples
+from textspar.jobs.load import opened
 from textspar.records.run import Notice
 from textspar.settings.data import DataOptions
 from textspar.settings.declaration import split, takes
@@ -65,7 +65,7 @@ def export(model: Any, *, name: str, out: str | os.PathLike[str], data: Any = No
     wheel = Path(out) / release.file_name
     require(wheel.parent.is_dir() or not wheel.parent.exists(), f"--out is the wheel's folder, and {out} is a file.")
     table = None if data is None else examples.read(data, data_options, labelled=False)
-    loaded = package.layered(open_model(model, model_options), settings.int8)
+    loaded = package.layered(opened(model, model_options), settings.int8)
     if wheel.exists() and not settings.overwrite:
         require(
             package.source_in(wheel, release) == package.source_of(loaded, settings.int8),
@@ -73,8 +73,9 @@ def export(model: Any, *, name: str, out: str | os.PathLike[str], data: Any = No
             "Give this one a new --version, or pass --overwrite.",
         )
     texts = [example.input for example in table.examples] if table else samples.built_in(loaded)
+    rng = rng_for("export")
     count = int(settings.n or (10 if loaded.votes else 200))
-    groups = samples.around(loaded, sampling.sample(texts, count, False, 0), rng_for("export"))
+    groups = samples.around(loaded, rng.sample(texts, min(count, len(texts))), rng)
     try:
         wheel.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=out) as scratch:

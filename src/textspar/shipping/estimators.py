@@ -53,6 +53,10 @@ def _pickled(estimator: Any, own: set[str]) -> tuple[bytes, set[str]]:
 def convert(estimator: Any, folder: Path) -> Converted:
     own: set[str] = set()
     content, homes = _pickled(estimator, own)
+    require(
+        not homes & {"torch", "transformers"},
+        "The model has a step that runs on PyTorch or transformers, so it cannot be exported without them.",
+    )
     installed = packages_distributions() if homes else {}
     while unlisted := homes - installed.keys() - {"textspar"}:  # the user's modules, which may import further ones
         own |= unlisted

@@ -90,8 +90,8 @@ def layered(model: Classifier, int8: bool) -> Hardened:
     estimator = isinstance(hardened.inner, EstimatorClassifier)
     require(
         estimator or hasattr(hardened.inner, "network"),
-        f"{model.name} cannot be exported. That takes a Hugging Face classifier, a scikit-learn model or a folder "
-        "from harden: a function or a server has no weights to pack.",
+        f"{model.name} cannot be exported. That takes a Hugging Face sequence classifier, a scikit-learn model or a "
+        "folder from harden.",
     )
     require(not (estimator and int8), "--int8 is for networks. A scikit-learn model is exported as it is.")
     require_storable(hardened.layers)

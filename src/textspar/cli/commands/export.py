@@ -36,7 +36,7 @@ def export(
         print_json(result)
         return
     check = result["check"]
-    rows = [
+    rows: list[list[object]] = [
         ["layers", ", ".join(result["layers"]) or "none"],
         ["plain and disguised texts checked", check["texts"]],
         ["decisions that differ from the model's", check["changed_decisions"]],

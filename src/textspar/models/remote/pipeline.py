@@ -42,10 +42,10 @@ class HardenedPipeline(TextClassificationPipeline):
         description = json.loads(_beside(self.model, "textspar.json").read_bytes())
         self._hardened = self._code.hardened(self.model, self.tokenizer, description)
 
-    def preprocess(self, inputs: Any, **tokenizer_options: Any) -> dict[str, Any]:
+    def preprocess(self, inputs: Any, **tokenizer_options: Any) -> dict[str, Any]:  # type: ignore[override]
         return {"inputs": [self._code.as_input(inputs)]}
 
-    def _forward(self, model_inputs: Any, **options: Any) -> Any:
+    def _forward(self, model_inputs: Any, **options: Any) -> Any:  # type: ignore[override]
         """With a batch size, the pipeline gathers several such lists of one input in a list."""
         inputs = [each[0] if isinstance(each, list) else each for each in model_inputs["inputs"]]
         results = self._code.records(self._hardened, inputs)

@@ -26,7 +26,7 @@ class Tokens:
     def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
         self.window, self.pad, self.typed = settings["window"], settings["pad"], settings["typed"]
         self.special = SimpleNamespace(**settings["special"])
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        self._tokenizer: Any = tokenizers.Tokenizer.from_file(str(path))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(self.window, direction=settings["truncation_side"])
         self._tokenizer.encode_special_tokens = settings["split_special_tokens"]
