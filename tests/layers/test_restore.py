@@ -71,6 +71,7 @@ def test_mixtures(written, plain):
     "text",
     [
         "Priya, https, kys, I'm",
+        "win å£350 now, T&Cs apply",
         "Сорок рук, OK",
         "sehr gutes Buch",
         "Die Lösung ist nicht meine Meinung",

@@ -23,7 +23,8 @@ LINK = (
 )
 LOOSE_CLITIC = re.compile(r"(?<!\S)(?:['’](?:s|d|ll|re|ve|m)|n't)\b")  # as in tokenised text: it 's, ca n't
 _PIECE = regex.compile(
-    rf"(?P<fixed>(?ai:{LINK})|&#?\w{{2,8}};|</?br/?>?|/>|</?[a-z]{{1,6}}>|\\n|.\ufe0f?\u20e3|{LOOSE_CLITIC.pattern})"
+    rf"(?P<fixed>(?ai:{LINK})|&#?\w{{2,8}};|</?br/?>?|/>|</?[a-z]{{1,6}}>|\\n|.\ufe0f?\u20e3|{LOOSE_CLITIC.pattern}"
+    r"|[£€]\d[\d,.]*\d)"
     rf"|(?P<word>{WORD.pattern})|(?P<pause>\.{{2,}}|-{{2,}}|[:;]-?[()]|{_FLAG}+|[{_UNSPACED}…—，。]+)"
     rf"|.(?:\p{{M}}|\p{{Emoji_Modifier}}|{_HIDDEN})*+",
     regex.V1 | regex.S,
@@ -31,7 +32,7 @@ _PIECE = regex.compile(
 _USUAL_WORD = re.compile(r"[A-Za-z][a-z]+")
 _CLITIC = re.compile(r"['’](?:s|d|ll|re|ve|m)$", re.I)
 _FLAGS = regex.compile(f"{_FLAG}+")
-_INITIALS = re.compile(r"[^\W\d](?:[./&][^\W\d])+")
+_INITIALS = re.compile(r"[^\W\d](?:[./&][^\W\d])+(?:(?<=&[A-Z])s)?")
 _PICTURE = regex.compile(r"[\p{Extended_Pictographic}\p{P}°]")
 _TICK = re.compile(r"[`´‘]|\\'")
 _STRAY = regex.compile(rf"{_HIDDEN}+", regex.V1)
