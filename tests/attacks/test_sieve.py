@@ -1,5 +1,6 @@
 """Version 2 of spar's search, on each kind of model."""
 
+import tracemalloc
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -10,7 +11,11 @@ from support import ROWS, sentence
 
 import textspar
 from textspar.attacks import recipes
+from textspar.attacks.searches import forecast
 from textspar.core.text import Text
+from textspar.engine import goal
+from textspar.engine.victim import Victim
+from textspar.models.classifier import GradientQuery
 from textspar.layers.base import FlagLayer
 from textspar.parts import Layer, Sieve, TextConstraint
 
@@ -21,7 +26,7 @@ SHORT += [(" ".join(words[:3]), label) for label, words in WORDS.items()]
 
 
 def sieve(threat="typos", **changes):
-    return replace(recipes.spar(threat), search=Sieve(), **changes)
+    return replace(recipes.spar(threat), **changes)
 
 
 def run(model, rows, attack, **options):
@@ -175,3 +180,60 @@ def test_a_random_model_is_attacked():
     assert fooled(run(noisy, rows, sieve(), labels=toy.LABELS, scores="logits")) == fooled(
         run(toy.model, rows, sieve())
     )
+
+
+def test_the_screen_traces_the_model_and_ranks_edits_as_it_does(trained):
+    model, text = textspar.load(trained), Text("the film was good and funny")
+    screener = model.screener()
+    (view,) = screener.views([GradientQuery(text.input, 0, 0, 1, text.spans, ())])
+    assert view.scores == pytest.approx(model.scores([text.input])[0], abs=1e-4)
+    edits = [(at, word) for at in (1, 3) for word in (*toy.GOOD, *toy.BAD)]
+    (gains,) = screener.gains([(view, [(at, at, word) for at, word in edits])])
+    scores = model.scores([text.replace(*edit).input for edit in edits])
+    assert np.corrcoef(gains, scores[:, 0] - scores[:, 1])[0, 1] > 0.8
+
+
+def test_needless_edits_are_undone_with_one_query_each():
+    text = " ".join(f"word{chr(97 + at)}" for at in range(20))
+
+    def model(texts):  # only the last five words count, and only all together
+        return [1 - 0.9 * all(word.isupper() for word in each.split()[-5:]) for each in texts]
+
+    class Loud(Sieve):
+        def _measured(self, trial, choices):
+            yield from trial.attempt([trial.text.with_edits(dict(enumerate(text.upper().split())))])
+
+    result = textspar.attack(model, text, sieve(max_share=1, search=Loud()))
+    assert ([edit["position"] for edit in result.edits], result.queries) == ([15, 16, 17, 18, 19], 22)
+
+
+def test_the_probes_of_a_long_text_are_not_all_in_memory(monkeypatch):
+    monkeypatch.setattr(goal, "_HELD", 1 << 16)
+    text = " ".join(f"word{at:05}" for at in range(1500))
+
+    def model(texts):
+        return [0.9 if each.startswith("word00000 ") else 0.1 for each in texts]
+
+    textspar.attack(model, "word00000 word00001", "deepwordbug")  # which imports all that is needed
+    tracemalloc.start()
+    result = textspar.attack(model, text, "deepwordbug")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (result.status, result.queries > 1500) == ("fooled", True)
+    assert peak < 1500 * len(text) / 4
+
+
+def test_a_slow_recipe_is_announced_with_an_estimate(monkeypatch, capsys):
+    victim, texts = Victim(textspar.load(toy.model)), ["good " * 2000] * 3
+    victim.examine(["good film"])
+    assert victim.pace() > 0
+    monkeypatch.setattr(victim, "pace", lambda: 1e-5)
+    for attack, inputs, budget in [
+        (sieve(), texts, None),
+        (recipes.deepwordbug(), ["good film"] * 200, None),
+        (recipes.deepwordbug(), texts, 100),
+    ]:
+        forecast.warn(attack, victim, inputs, 0, budget)
+    assert capsys.readouterr().err == ""
+    forecast.warn(recipes.deepwordbug(), victim, texts, 0, None)  # 3 x 2,000 queries of 10,000 characters
+    assert "deepwordbug will be slow: roughly 10 minutes" in capsys.readouterr().err

@@ -110,7 +110,7 @@ def test_with_one_edit_spar_finds_what_exhaustive_search_does(trained):
             set(model.predict([" ".join([*words[:at], new, *words[at + 1 :]]) for at, new in edits])) != {result.label}
         )
     assert sum(result.status == "fooled" for result in results) >= 0.9 * sum(possible) > 0
-    assert "success:gradient" in {result.stop for result in results}
+    assert "success:screen" in {result.stop for result in results}
 
 
 def test_thorough_spar_finds_the_one_edit_that_no_score_hints_at():

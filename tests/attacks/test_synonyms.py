@@ -69,7 +69,7 @@ def test_fit_is_the_masked_lms_own(tiny):
 
 def test_version_1_is_the_old_three():
     old = [
-        replace(suite.resolve(f"spar:threat={name}")[0], name=name, version=1)
+        replace(suite.resolve(f"spar:threat={name}", 1)[0], name=name, version=1)
         for name in ("synonyms", "typos", "unicode")
     ]
     assert suite.resolve("standard:version=1", only_label=True) == suite.resolve("standard", 1) == old

@@ -22,6 +22,7 @@ from textspar.attacks.searches.charmer import Charmer
 from textspar.attacks.searches.evasion import Evasion
 from textspar.attacks.searches.genetic import Genetic
 from textspar.attacks.searches.greedy import Greedy, Ranking
+from textspar.attacks.searches.sieve import Sieve
 from textspar.attacks.searches.spar import Spar
 from textspar.attacks.validity import KeepsFacts, Valid
 from textspar.core import specs
@@ -148,7 +149,8 @@ def spar(
 ) -> Attack:
     """Our own search, under one threat model of the standard suite. Works with gradients, scores or labels alone."""
     specs.require(width >= 1 and verify >= 2, "spar needs a width of 1 or more, and verify of 2 or more.")
-    attack = Attack("spar", Typos(), Spar(width, verify, thorough), (), max_share, stop_words=frozenset(), prune=True)
+    search = Sieve(Spar(width, verify, thorough))
+    attack = Attack("spar", Typos(), search, (), max_share, stop_words=frozenset(), prune=True)
     if threat == "synonyms":
         source, checks = Neighbours(20, 0.775, inflected=True), (FitsArticle(), KeepsFacts(), Valid())
         return replace(attack, candidates=source, constraints=checks, stop_words=FUNCTION_WORDS)

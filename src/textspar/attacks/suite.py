@@ -61,11 +61,16 @@ def pads(attack: Attack) -> bool:
     return isinstance(attack.search, Padding)
 
 
+def _first_search(attack: Attack) -> Attack:
+    """With the search as it was in version 1."""
+    return replace(attack, search=attack.search.measured) if isinstance(attack.search, Sieve) else attack
+
+
 def standard(version: int = SUITE_VERSION) -> list[Attack]:
     """The suite: synonyms, typos, unicode, disguises, and with --only-label padding. Version 1 has the first three."""
     specs.require(version in (1, SUITE_VERSION), f"The standard suite has versions 1 and 2, not {version}.")
     if version == 1:
-        return [replace(spar(threat), name=threat, version=1) for threat in _FIRST_THREATS]
+        return [replace(_first_search(spar(threat)), name=threat, version=1) for threat in _FIRST_THREATS]
     return [make() for make in THREATS.values()]
 
 
@@ -85,6 +90,8 @@ def resolve(named: str | Attack, version: int = SUITE_VERSION, only_label: bool 
     if not specs.user_file(named) and name not in THREATS | RECIPES | ALIASES:
         raise specs.unknown("attack", name, ["standard", *THREATS, *RECIPES])
     attack = specs.build(named, THREATS | RECIPES | ALIASES, Attack, "attack")
+    if name == "spar":
+        attack = _first_search(attack) if version == 1 else replace(attack, version=version)
     specs.require(
         only_label or not pads(attack),
         "padding runs only in an audit with --only-label, which names the class to escape, such as spam: the rows of "

@@ -1,6 +1,7 @@
 """One example's dealings with the victim: what counts as success, and how many queries are left."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -11,7 +12,12 @@ from textspar.engine.scheduler import Service, Steps, ask
 from textspar.engine.victim import Verdict, Victim, log_sum_exp
 
 HOPELESS = -1e30  # the margin of a text that was not scored, or that is ruled out
+_HELD = 1 << 21  # characters of one example's queries that are in memory at once
 _AGREEING = 4  # fresh verdicts of a random model, all of which a success needs
+
+
+def _size(value: Input) -> int:
+    return sum(map(len, fields_of(value))) + 1
 
 
 class BudgetSpent(Exception):
@@ -74,11 +80,12 @@ class Goal:
         scores = yield from self.charged_scores(inputs[:allowed])
         return scores if allowed == len(inputs) else np.vstack([scores, *[self.hopeless()] * (len(inputs) - allowed)])
 
-    def charged_scores(self, inputs: Sequence[Input]) -> Steps[np.ndarray]:
-        """Scores of inputs that have been counted already."""
-        if not inputs:
-            return np.empty((0, len(self._others) + 1))
-        return np.array((yield from self._ask(self.victim.guide, inputs)))
+    def charged_scores(self, inputs: Iterable[Input]) -> Steps[np.ndarray]:
+        """Scores of inputs that have been counted already. Give many long ones as a generator, to bound the memory."""
+        rows, left = list[np.ndarray](), iter(inputs)
+        for first in left:
+            rows += yield from self._ask(self.victim.guide, [first, *islice(left, _HELD // _size(first))])
+        return np.array(rows).reshape(-1, len(self._others) + 1)
 
     def verdict(self, value: Input) -> Steps[Verdict]:
         """The real model's answer, by its own rule and on fresh draws. Not a query."""
@@ -98,7 +105,7 @@ class Goal:
         return verdict
 
     def _ask(self, service: Service, inputs: Sequence[Input]) -> Steps[Sequence[Any]]:
-        size = sum(map(len, fields_of(inputs[0]))) + 1
+        size = _size(inputs[0])
         if self.victim.random:  # texts that are compared with one another share their draws
             seed = self.rng.getrandbits(48)
             return ask(service, [(value, seed) for value in inputs], size * self.victim.draws)

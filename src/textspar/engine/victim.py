@@ -1,5 +1,6 @@
 """The model under attack, as services for the scheduler."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import perf_counter
@@ -9,7 +10,7 @@ import numpy as np
 
 from textspar.core.cache import Cache
 from textspar.core.errors import ModelError, TextsparError, first_line
-from textspar.core.text import Input
+from textspar.core.text import Input, fields_of
 from textspar.engine.scheduler import Service
 from textspar.models.adapters.answers import at_floor
 from textspar.models.classifier import Answers, Classifier, GradientQuery, leading, softmax
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _GUIDE_DRAWS = (8, 32)  # the fewest and the most
 _GUIDE_ERROR = 0.03  # aimed at, as a share of a typical margin
+_LONGEST_KEY = 2000  # characters; a longer text is cached under its digest
 DECISION_DRAWS = 31
 T = TypeVar("T")
 
@@ -62,6 +64,7 @@ class Victim:
         self.flat = self.saturated = False
         self.probe: list[list[float]] = []  # the probabilities of a few texts, by which a later run knows the model
         self.seconds = 0.0
+        self._examined: tuple[Sequence[Input], float] = ((), 0.0)  # and the seconds that they took
         self.draws = _GUIDE_DRAWS[0]  # that a guide averages, if the model is random
         self.noise = 0.0  # the standard error of a guide's margin
         self._guides: Cache[Input, np.ndarray] = Cache(4096)
@@ -84,7 +87,12 @@ class Victim:
 
     def examine(self, inputs: Sequence[Input]) -> None:
         """Find out from a few real texts whether the model is random, and whether its scores can steer a search."""
-        exact = _guarded(self.model.scores)
+
+        def exact(values: Sequence[Input]) -> np.ndarray:
+            start, scores = perf_counter(), _guarded(self.model.scores)(values)
+            self._examined = values, perf_counter() - start
+            return scores
+
         try:
             scores = exact(inputs) if not self.model.votes else np.zeros((1, len(self.model.labels)))
         except ModelError:  # perhaps for one text only
@@ -109,6 +117,16 @@ class Victim:
         rounded = bool(np.allclose(chances, chances.round(4), rtol=0, atol=2e-7) and (chances > 1e-6).all())
         self.saturated = not rounded and bool(np.mean(top[:, -1] - top[:, -2] > 16) > 0.25)
         self.flat = not self.model.votes and bool(rounded or at_floor(scores).mean() > 0.25)
+
+    def characters(self, value: Input) -> int:
+        """How much of a text the model reads."""
+        spans = (self.model.read_span(value, at) or (0, len(text)) for at, text in enumerate(fields_of(value)))
+        return sum(end - start for start, end in spans)
+
+    def pace(self) -> float:
+        """The seconds for each character read, when the model was examined."""
+        inputs, seconds = self._examined
+        return seconds / max(sum(map(self.characters, inputs)), 1)
 
     def decide_at(self, index: int, probability: float) -> None:
         """From now on, this class is the decision just when it has at least this probability."""
@@ -181,9 +199,16 @@ def _copies(items: list[tuple[Input, int]], draws: int) -> tuple[list[Input], li
     return inputs, [seed + draw for _, seed in items for draw in range(draws)]
 
 
+def _key(value: Input) -> Input:
+    if sum(map(len, fields_of(value))) <= _LONGEST_KEY:
+        return value
+    return tuple(hashlib.blake2b(text.encode(errors="surrogatepass")).hexdigest() for text in fields_of(value))
+
+
 def _cached(compute: Callable[[list[Input]], list[T]], cache: Cache[Input, T], inputs: list[Input]) -> list[T]:
-    known = {value: found for value in inputs if (found := cache.get(value)) is not None}
-    if missing := list(dict.fromkeys(value for value in inputs if value not in known)):
-        for value, found in zip(missing, compute(missing), strict=True):
-            known[value] = cache[value] = found
-    return [known[value] for value in inputs]
+    keys = list(map(_key, inputs))
+    known = {key: found for key in keys if (found := cache.get(key)) is not None}
+    if missing := {key: value for key, value in zip(keys, inputs, strict=True) if key not in known}:
+        for key, found in zip(missing, compute(list(missing.values())), strict=True):
+            known[key] = cache[key] = found
+    return [known[key] for key in keys]

@@ -38,10 +38,10 @@ class Charmer:
             slots = list(self._slots(trial, text))
             trial.tested |= bool(slots)
             goal.charge(len(slots))
-            probes = [
+            probes = (
                 text.variants(position, [spliced(letters, start, end, "" if letters[start:end] == [" "] else " ")])[0]
                 for position, letters, start, end in slots
-            ]
+            )
             margins = goal.margins((yield from goal.charged_scores(probes)))
             best = [slots[index] for index in np.argsort(-margins, kind="stable")[: self.slots]]
             edits = dict.fromkeys(

@@ -49,7 +49,7 @@ class Choices:
         return kept
 
     def few(self, position: int, count: int) -> Steps[list[str]]:
-        """The first so many candidates. Nothing is kept, which suits a long text."""
+        """The first so many candidates. No reading is kept, which suits a long text."""
         words = yield from self.trial.options(self.trial.text, position, flagged_too=True)
         return [word for word, _ in islice(self._readings(position, list(words)), count)]
 

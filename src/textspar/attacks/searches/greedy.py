@@ -20,7 +20,7 @@ def probe(trial: Trial, kind: Ranking) -> Steps[tuple[list[int], np.ndarray]]:
     """Scores with each word removed or hidden. A word without candidates costs a query, but the model skips it."""
     text, positions = trial.text, [position for position in trial.positions if trial.may_have_options(position)]
     trial.goal.charge(len(trial.positions) if positions else 0)
-    probes = [text.without(at) if kind == "delete" else text.variants(at, ["[UNK]"])[0] for at in positions]
+    probes = (text.without(at) if kind == "delete" else text.variants(at, ["[UNK]"])[0] for at in positions)
     return positions, (yield from trial.goal.charged_scores(probes))
 
 
@@ -55,7 +55,7 @@ class _Order:
         while self.bounded and not self._leader_is_safe():
             count = 1 + len(self.settled) // 8
             chunk, self.bounded = self.bounded[:count], self.bounded[count:]
-            scores = yield from goal.charged_scores([v for _, at in chunk for v in text.variants(at, self.options[at])])
+            scores = yield from goal.charged_scores(v for _, at in chunk for v in text.variants(at, self.options[at]))
             losses = iter(np.logaddexp(0, -goal.odds(scores)).tolist())  # minus the logarithm of each score
             margins = iter(goal.margins(scores).tolist())
             for bound, position in chunk:

@@ -7,15 +7,15 @@ from textspar.attacks.searches.climb import Climb, Effort
 from textspar.attacks.searches.passages import Passages
 from textspar.attacks.searches.shrink import shrink
 from textspar.attacks.searches.spar import Spar
+from textspar.attacks.searches.trim import trim
 from textspar.attacks.trial import Fooled, Trial
-from textspar.core.specs import require
 from textspar.engine.scheduler import Steps, gather
 from textspar.models.adapters.answers import at_floor
 
 _LONG = 256  # words that may be edited; in a longer text, passages are ranked first
 _LONGEST_SCREENED = 1024
 _FOCUS = 40  # words of a long text that are then tried in the whole of it
-_MOST_PRUNED = 32  # edits; undoing them one by one takes the square of their number in queries
+_SHORT = 40  # words; a longer text costs more to trace, so more edits are screened on each trace
 _SURVEYED = 12  # positions
 
 # Each level runs only if the best text so far has gone this share of the way to the goal.
@@ -27,13 +27,15 @@ _HARD = ((0.1, Effort(0, 64, 5, 0, 2)), (0.3, Effort(160, 48, 3, 2, 1)), (0.75, 
 class Sieve:
     """Puts edits through ever costlier tests: an estimate, the screen, the model in fast arithmetic, and the model.
 
-    An `effort` above 1 multiplies the work on rows that survive, and gives up on none as out of reach.
+    A model that cannot be screened gets the stages of `measured`. If that is thorough, so does every row that survives
+    the screen, which then works three times as hard and gives up on no row as out of reach.
     """
 
-    effort: int = 1
+    measured: Spar = Spar()  # noqa: RUF009
 
-    def __post_init__(self) -> None:
-        require(self.effort >= 1, f"A search's effort must be 1 or more, not {self.effort}.")
+    @property
+    def effort(self) -> int:
+        return 3 if self.measured.thorough else 1
 
     def __call__(self, trial: Trial) -> Steps[None]:
         choices, count = Choices(trial), len(trial.positions)
@@ -41,11 +43,13 @@ class Sieve:
             return
         try:
             screens = trial.goal.victim.model.screener() is not None and count <= _LONGEST_SCREENED
-            if not screens or not (yield from self._screened(trial, choices)):
+            if not screens or not (yield from self._screened(trial, choices)) or self.measured.thorough:
                 yield from self._long(trial, choices) if count > _LONG else self._measured(trial, choices)
         except Fooled as success:
-            trial.prune &= len(success.text.edits) <= _MOST_PRUNED
-            raise
+            if not trial.prune:
+                raise
+            trial.prune = False
+            raise (yield from trim(trial, success)) from None
 
     def _screened(self, trial: Trial, choices: Choices) -> Steps[bool]:
         """Returns whether the screen saw the model as it is, so that its failure means something."""
@@ -56,8 +60,9 @@ class Sieve:
             scores = victim.as_guide((yield from goal.verdict(trial.text.input)))
         climb = Climb(trial, choices, scores)
         trial.stage = "screen"
+        scale = min(max(len(trial.positions) // _SHORT, 1), 5)
         for effort in _QUICK:
-            yield from climb.run(effort)
+            yield from climb.run(effort._replace(first=effort.first * scale, later=effort.later * scale))
         if victim.random or climb.misled():
             return False
         trial.stage = "survey"
@@ -76,8 +81,8 @@ class Sieve:
         """Version 1's stages. Without gradients `shrink` always runs, so rounding the scores turns nothing on."""
         found = yield from gather(map(choices.at, trial.positions))
         options = {at: list(words) for at, words in zip(trial.positions, found, strict=True) if words}
-        search = Spar(Spar.width * self.effort, thorough=self.effort > 1)
-        yield from search.press(trial, options, choices.reading, shrinks=not trial.goal.victim.model.has_gradient)
+        shrinks = not trial.goal.victim.model.has_gradient
+        yield from self.measured.press(trial, options, choices.reading, shrinks)
 
     def _long(self, trial: Trial, choices: Choices) -> Steps[None]:
         trial.stage = "passages"
