@@ -15,8 +15,8 @@ from textspar.attacks.searches import forecast
 from textspar.core.text import Text
 from textspar.engine import goal
 from textspar.engine.victim import Victim
-from textspar.models.classifier import GradientQuery
 from textspar.layers.base import FlagLayer
+from textspar.models.classifier import GradientQuery
 from textspar.parts import Layer, Sieve, TextConstraint
 
 # With one telling word, an edit can turn a text; with three, it cannot.
@@ -108,6 +108,21 @@ def test_behind_a_repair_only_what_it_misreads_in_context_is_tried(trained, scre
     ).results
     assert (misread.status, "z" in misread.edits[0]["new"]) == ("fooled", True)
     assert (repaired.status, repaired.queries, misread.queries < 10) == ("held", 1, True)
+
+
+@pytest.mark.parametrize("screened", [True, False])
+def test_the_search_without_the_layers_is_brief(trained, screened):
+    def work(model):
+        return run(model, [("good great lovely", "positive")], sieve()).summary["usage"]["spar"]["forward_rows"]
+
+    class Undo(Layer):
+        kind = "undo"
+
+        def rewrite(self, text, rng):
+            return "good great lovely"
+
+    bare = trained if screened else toy.model
+    assert 2 < work(textspar.load(bare, layers=[Undo()])) < work(bare) / 2
 
 
 @dataclass
@@ -224,10 +239,10 @@ def test_the_probes_of_a_long_text_are_not_all_in_memory(monkeypatch):
 
 
 def test_a_slow_recipe_is_announced_with_an_estimate(monkeypatch, capsys):
-    victim, texts = Victim(textspar.load(toy.model)), ["good " * 2000] * 3
+    victim, texts = Victim(textspar.load(toy.model)), ["good " * 200] * 3
     victim.examine(["good film"])
     assert victim.pace() > 0
-    monkeypatch.setattr(victim, "pace", lambda: 1e-5)
+    monkeypatch.setattr(victim, "pace", lambda: 1e-3)
     for attack, inputs, budget in [
         (sieve(), texts, None),
         (recipes.deepwordbug(), ["good film"] * 200, None),
@@ -235,5 +250,6 @@ def test_a_slow_recipe_is_announced_with_an_estimate(monkeypatch, capsys):
     ]:
         forecast.warn(attack, victim, inputs, 0, budget)
     assert capsys.readouterr().err == ""
-    forecast.warn(recipes.deepwordbug(), victim, texts, 0, None)  # 3 x 2,000 queries of 10,000 characters
+    monkeypatch.setattr(Victim, "pace", lambda _: 1e-3)
+    run(lambda texts: [0.1] * len(texts), [(text, "1") for text in texts], "deepwordbug")  # 600 x 1,000 characters
     assert "deepwordbug will be slow: roughly 10 minutes" in capsys.readouterr().err

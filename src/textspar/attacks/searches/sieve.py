@@ -46,9 +46,9 @@ class Sieve:
             if not screens or not (yield from self._screened(trial, choices)) or self.measured.thorough:
                 yield from self._long(trial, choices) if count > _LONG else self._measured(trial, choices)
         except Fooled as success:
-            if not trial.prune:
+            trims, trial.prune = trial.prune and not trial.brief, False
+            if not trims:  # on a stand-in, the edits to spare may be what carries over
                 raise
-            trial.prune = False
             raise (yield from trim(trial, success)) from None
 
     def _screened(self, trial: Trial, choices: Choices) -> Steps[bool]:
@@ -65,6 +65,8 @@ class Sieve:
             yield from climb.run(effort._replace(first=effort.first * scale, later=effort.later * scale))
         if victim.random or climb.misled():
             return False
+        if trial.brief:
+            return True
         trial.stage = "survey"
         yield from climb.survey(_SURVEYED * self.effort)
         trial.stage = "climb"
@@ -82,7 +84,7 @@ class Sieve:
         found = yield from gather(map(choices.at, trial.positions))
         options = {at: list(words) for at, words in zip(trial.positions, found, strict=True) if words}
         shrinks = not trial.goal.victim.model.has_gradient
-        yield from self.measured.press(trial, options, choices.reading, shrinks)
+        yield from self.measured.press(trial, options, choices.reading, shrinks, trial.brief)
 
     def _long(self, trial: Trial, choices: Choices) -> Steps[None]:
         trial.stage = "passages"

@@ -178,8 +178,10 @@ class Spar:
         }
         yield from self.press(trial, options, lambda _, word: victim.model.as_read(word))
 
-    def press(self, trial: Trial, options: dict[int, list[str]], read: Reading, shrinks: bool = False) -> Steps[None]:
-        """The stages, on these candidates for each position."""
+    def press(
+        self, trial: Trial, options: dict[int, list[str]], read: Reading, shrinks: bool = False, brief: bool = False
+    ) -> Steps[None]:
+        """The stages, on these candidates for each position. With `brief`, only the first two, if scores can steer."""
         if not options:
             return
         victim = trial.goal.victim
@@ -191,6 +193,8 @@ class Spar:
         trial.stage = "probes"
         yield from search.probe()
         yield from search.descend(1, (6, 6), gradient=False)
+        if brief and not victim.flat:
+            return
         if shrinks or self.thorough or victim.flat or at_floor(scores):
             trial.stage = "shrink"
             search.credit((yield from shrink(trial, options, search.margins[()])))
