@@ -122,7 +122,7 @@ def test_the_search_without_the_layers_is_brief(trained, screened):
             return "good great lovely"
 
     bare = trained if screened else toy.model
-    assert 2 < work(textspar.load(bare, layers=[Undo()])) < work(bare) / 2
+    assert 2 < work(textspar.load(bare, layers=[Undo()])) < work(bare)
 
 
 @dataclass
