@@ -13,9 +13,10 @@ from textspar.core.specs import require
 from textspar.data import examples, labels
 from textspar.data.examples import Data
 from textspar.data.sampling import sample
-from textspar.jobs.auditing import baseline, execution, next_steps, resume, selection
+from textspar.jobs.auditing import baseline, execution, next_steps, resume, selection, spending
 from textspar.jobs.auditing.plan import helper_revisions, plan
 from textspar.jobs.auditing.setup import Row, Setup, alphabet, field_index
+from textspar.jobs.load import opened
 from textspar.records import run_folder
 from textspar.records.run import Run
 from textspar.reports import ci, gates
@@ -71,16 +72,17 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
     if earlier:
         settings = baseline.fit_to(table, earlier, settings)
     setup = _set_up(model, model_options, settings, table, data_options.get("label_map"))
-    attacker = setup.attacker()
-    rows, run = plan(setup, attacker, chosen, table, earlier)
+    loaded = spending.bounded(opened(model, model_options), setup, chosen, table)
+    with spending.starting(setup, loaded):
+        attacker = setup.attacker(loaded)
+        rows, run = plan(setup, attacker, chosen, table, earlier)
     _require_gateable(gate_settings, rows, run)
     with (
         run_folder.open_log(run, out, partial(resume.take_over, run, setup, attacker.victim, chosen)) as log,
         execution.runner(setup, attacker, settings.ray) as run_attack,
     ):
         run["seconds"].setdefault("", time.perf_counter() - started)
-        for each in chosen.values():
-            execution.run(log, each.attack, rows, run_attack, attacker, settings.progress)
+        spending.run(log, chosen, rows, run_attack, setup, attacker)
         run["about"]["revisions"] = helper_revisions(run["about"], settings)
         asked = attacks or (list(chosen) if earlier else None)
         run["about"]["invocation"] = next_steps.invocation(model, data, asked, options, attacker.victim.model)

@@ -90,6 +90,10 @@ class Classifier:
         """Scores good enough to steer a search: fast arithmetic, and one draw where the model votes."""
         return self.scores(inputs, seeds)
 
+    def steering(self, answers: Answers) -> np.ndarray:
+        """A guide from answers that are known already."""
+        return leading(*answers)
+
     def tolerance(self) -> float:
         """How far a margin from `guide` may be from the true one."""
         return 0.0

@@ -150,7 +150,6 @@ NAMES: list[Way] = [
     (lambda name: specs.user_file(name) or name.endswith(".py"), _script),
     (lambda name: name.endswith(PICKLES), _pickle),
     (folder.holds_estimator, lambda name, options: folder.open_estimator(name, options.get("allow_pickle", False))),
-    (lambda name: name.endswith((".pkl", ".pickle", ".joblib")), _pickle),
     (lambda name: name.endswith(".toml"), _prompted),
     (lambda name: name.endswith(".onnx"), _onnx),
     (lambda name: has_file(name, "model_head.pkl"), embeddings.open_setfit_name),

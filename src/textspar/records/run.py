@@ -140,6 +140,7 @@ class About(TypedDict):
     flag: NotRequired[Flagging]
     universal_padding: NotRequired[UniversalPadding]
     transfer: NotRequired[Transfer]
+    spending: NotRequired[dict[str, int | None]]  # `calls` and `limit`, added at the end if calls were counted
     gates: NotRequired[list[Gate]]  # added at the end, if any was set
     invocation: NotRequired[Invocation]
     remedy: NotRequired[Remedy]

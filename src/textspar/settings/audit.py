@@ -65,6 +65,13 @@ class AuditSettings(AttackSettings, SampleSettings):
             group=_ATTACKER, compared=False,
         ),
     ] = False  # fmt: skip
+    total_queries: Annotated[
+        int | None,
+        Setting(
+            "The most texts that the whole run may ask about. It resumes with a larger one.",
+            AT_LEAST_1, metavar="N", group=rows.RUNNING, compared=False,
+        ),
+    ] = None  # fmt: skip
     validate: Annotated[bool, Setting("Report the share of successes that keep the meaning.", group=rows.RUNNING)] = (
         False
     )
@@ -89,3 +96,4 @@ class AuditSettings(AttackSettings, SampleSettings):
         require(
             self.queries is not None or not self.budget_is_threat_model, "--budget-is-threat-model needs --queries."
         )
+        require(not (self.total_queries and self.ray), "--total-queries is counted in one process. Leave out --ray.")

@@ -12,7 +12,7 @@ from textspar.records.run import Filter, Flagging, Interval, Notice, Replayed, T
 from textspar.reports import stats
 from textspar.reports.audit import Audit
 
-_UNLIKE = (
+UNLIKE = (
     "ok", "Thanks, see you tomorrow.", "A wonderful, lovely, great film.", "This was awful, dull and bad.",
     "WIN a free prize! Call now to claim your cash.", "You stupid idiot, I hate you.", "Shares fell 4% on Tuesday.",
     "The home side won the match 3-1.",
@@ -49,7 +49,7 @@ def model_warnings(victim: Victim, rows: Sequence[Row], searched: bool) -> list[
 
 def answers_vary(victim: Victim, seed: int, row: Row) -> bool:
     """Whether any of some very unlike texts gets another class than this row's."""
-    texts = [text if isinstance(row.input, str) else (text, _UNLIKE[0]) for text in _UNLIKE]
+    texts = [text if isinstance(row.input, str) else (text, UNLIKE[0]) for text in UNLIKE]
     return bool(set(decisions(victim, seed, list(enumerate(texts)))) - {None, row.label})
 
 

@@ -12,6 +12,7 @@ from textspar.jobs.auditing.setup import Setup, decisions
 from textspar.jobs.load import load
 from textspar.models.adapters.estimator import EstimatorClassifier
 from textspar.models.classifier import Classifier
+from textspar.models.metered import Metered, innermost
 from textspar.records.result import Result
 from textspar.records.run import About, Invocation, Remedy
 from textspar.reports.tricks import is_misspelt
@@ -70,9 +71,10 @@ def _layers(model: Classifier) -> list[str]:
 def invocation(
     model: object, data: object, attacks: object, options: Mapping[str, object], opened: Classifier
 ) -> Invocation:
-    inner, name = getattr(opened, "inner", opened), _word(model)
+    inner, name = innermost(opened), _word(model)
+    inner = inner.inner if isinstance(inner, Metered) else inner
     return Invocation(
-        kind="estimator" if isinstance(inner, EstimatorClassifier) else "network" if inner.has_gradient else "other",
+        kind="estimator" if type(inner) is EstimatorClassifier else "network" if inner.has_gradient else "other",
         layers=_layers(opened),
         model=None if name and "://" in name and name != opened.name else name,  # its name leaves secrets out
         data=_word(data),
@@ -83,8 +85,7 @@ def invocation(
 
 def _is_cheap(setup: Setup, victim: Victim) -> bool:
     """Not where a query may be paid for or is rationed, nor where one answer takes many draws."""
-    remote = "://" in victim.model.name or victim.model.name.endswith(".toml")
-    return not (remote or victim.random or setup.settings.queries is not None)
+    return not (innermost(victim.model).paid or victim.random or setup.settings.queries is not None)
 
 
 def _other_rows(table: Data, about: About) -> list[tuple[int, Input, str]]:

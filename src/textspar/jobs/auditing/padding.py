@@ -37,12 +37,20 @@ def _tried(attacker: Attacker, label: int, inputs: Sequence[Input]) -> list[tupl
     ]
 
 
+def most_calls(rows: int) -> int:
+    """The most texts that `prepare` asks about."""
+    finding = min(rows // 2, _CHOOSING_ROWS)
+    return 2 * (_SCORED + _TRIED * min(finding, _RANKING_ROWS) + _MOST_SENTENCES * finding + rows)
+
+
 def prepare(
     setup: Setup, attacker: Attacker, rows: Sequence[Row], others: Sequence[Row], table: Data, about: About
 ) -> None:
     """Give the attackers their harmless text, and note the one padding in `about`."""
     others = [row for row in others if attacker.target in (None, row.label)]
-    setup.harmless = found = _harmless(attacker, rows[0], others)
+    spare = setup.spare(attacker.victim)
+    setup.padding_is_ranked = spare >= 2 * _SCORED
+    setup.harmless = found = _harmless(attacker, rows[0], others, setup.padding_is_ranked)
     attacker.context = replace(attacker.context, harmless=found)
     if not found.sentences:
         table.warn(
@@ -50,11 +58,11 @@ def prepare(
             "The data has no harmless sentences of another class, so padding added a few words at most, and its "
             "figure is too high. Add rows of the class that the filter lets through.",
         )
-    if universal := _universal(attacker, rows, found.sentences or found.words):
+    if spare >= most_calls(len(rows)) and (universal := _universal(attacker, rows, found.sentences or found.words)):
         about["universal_padding"] = universal
 
 
-def _harmless(attacker: Attacker, attacked: Row, others: Sequence[Row]) -> Harmless:
+def _harmless(attacker: Attacker, attacked: Row, others: Sequence[Row], ranked: bool) -> Harmless:
     """Of the other rows' commonest words and a sample of their sentences, those that the model finds most harmless."""
     texts = [Text(row.input, attacker.field) for row in others]
     counts = Counter(word.lower() for text in texts for word in text.words if word.isalpha())
@@ -63,6 +71,8 @@ def _harmless(attacker: Attacker, attacked: Row, others: Sequence[Row]) -> Harml
     as_input = Text(attacked.input, attacker.field).as_input
 
     def best(pieces: list[str]) -> tuple[str, ...]:
+        if not ranked:
+            return tuple(pieces[:_KEPT])
         marks = dict(zip(pieces, _tried(attacker, attacked.label, list(map(as_input, pieces))), strict=True))
         return tuple(sorted(pieces, key=marks.__getitem__, reverse=True)[:_KEPT])
 

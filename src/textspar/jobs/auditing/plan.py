@@ -10,13 +10,14 @@ from pathlib import Path
 from textspar.attacks import suite, validity
 from textspar.attacks.attacker import Attacker
 from textspar.attacks.choice import Chosen, resources
-from textspar.core.seeding import digest
+from textspar.core.seeding import digest, rng_for
 from textspar.core.specs import require
 from textspar.data import examples, labels
 from textspar.data.examples import Data
 from textspar.data.sampling import sample
 from textspar.jobs.auditing import checks, padding, resume
 from textspar.jobs.auditing.setup import Row, Setup, decisions
+from textspar.models.metered import innermost
 from textspar.records import run_folder
 from textspar.records.run import About, Run
 from textspar.reports.audit import Audit
@@ -25,7 +26,7 @@ from textspar.settings import declaration as declarations
 from textspar.settings.audit import AuditSettings
 from textspar.settings.model import ModelOptions
 
-_OTHER_ROWS = 2000  # at most, for the false-positive rate
+OTHER_ROWS = 2000  # at most, for the false-positive rate
 
 
 def plan(
@@ -39,7 +40,7 @@ def plan(
     about = _about(setup, attacker, chosen, table)
     rows, others = _choose_rows(attacker, setup, settings, table, about, baseline)
     if model.flags:  # with --only-label the other classes are the honest ones; else all unedited rows are
-        unedited = [example.input for example in sample(table.examples, _OTHER_ROWS, False, settings.seed)]
+        unedited = [example.input for example in sample(table.examples, OTHER_ROWS, False, settings.seed)]
         about["flag"] = checks.honest_flags(victim, [row.input for row in others] or unedited)
     padders = [name for name, each in chosen.items() if suite.pads(each.attack)]
     if padders:
@@ -60,7 +61,9 @@ def plan(
             "settings": {name: about["settings"][name] for name in (*compared, "precision")},
         },
         probe=victim.probe,
-        edited_probe=resume.edited_probe(victim, rows, setup.field) if settings.out else [],
+        edited_probe=resume.edited_probe(victim, rows, setup.field)
+        if settings.out and not innermost(model).paid
+        else [],
         rows=len(rows),
         about=about,
         warnings=[*table.warnings, *checks.model_warnings(victim, rows, NO_ATTACK not in chosen)],
@@ -120,6 +123,19 @@ def _labelled(
     return [Row(row, value, answer or 0) for (row, value, _), answer in zip(picked, answers, strict=True)]
 
 
+def _swept(setup: Setup, attacker: Attacker, others: Sequence[Row], table: Data) -> list[Row]:
+    """The rows for the false-positive rate. A larger --total-queries takes the same ones, and more."""
+    if not table.classes:
+        return []
+    spare = setup.spare(attacker.victim)
+    if spare < len(others):
+        table.warn(
+            "few-other-rows",
+            f"Within --total-queries, the false-positive rate is measured on {spare} of the {len(others)} other rows.",
+        )
+    return sorted(rng_for(setup.settings.seed, "swept").sample(others, len(others))[:spare])
+
+
 def _choose_rows(
     attacker: Attacker, setup: Setup, settings: AuditSettings, table: Data, about: About, baseline: Audit | None
 ) -> tuple[list[Row], list[Row]]:
@@ -130,8 +146,8 @@ def _choose_rows(
     others: list[Row] = []
     if settings.only_label is not None:
         only = setup.class_index(settings.only_label, victim.model.labels, "--only-label")
-        others = sample([row for row in pool if row.label != only], _OTHER_ROWS, False, seed)
-        about["filter"] = checks.false_positives(victim, seed, others if table.classes else [], only)
+        others = sample([row for row in pool if row.label != only], OTHER_ROWS, False, seed)
+        about["filter"] = checks.false_positives(victim, seed, _swept(setup, attacker, others, table), only)
         pool = [row for row in pool if row.label == only]
     pool = [row for row in pool if row.label != attacker.target]
     require(

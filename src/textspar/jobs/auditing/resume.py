@@ -101,8 +101,8 @@ def _changes(old: Run, now: Identity) -> list[str]:
 
 
 def _answers_alike(old: Run, new: Run, victim: Victim, results: Sequence[Result]) -> bool:
-    edited = new.get("edited_probe", [])
-    probes = _close(old["probe"], new["probe"]) and _close(old.get("edited_probe", edited), edited)
+    edited = new.get("edited_probe", [])  # a paid model has none: it is checked against its ledger
+    probes = _close(old["probe"], new["probe"]) and (not edited or _close(old.get("edited_probe") or edited, edited))
     return probes and _answers_stand(victim, results)
 
 

@@ -17,14 +17,18 @@ from textspar.data.tables import name_key
 from textspar.engine import scheduler
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
-from textspar.engine.victim import Verdict, Victim
+from textspar.engine.victim import DECISION_DRAWS, Verdict, Victim
 from textspar.jobs.load import opened
+from textspar.models.classifier import Classifier
+from textspar.models.metered import Metered, innermost, metered
+from textspar.records.ledger import Ledger
 from textspar.records.result import Result
 from textspar.settings.audit import AuditSettings
 from textspar.settings.data import LabelMap
 from textspar.settings.model import ModelOptions
 
 _CHARACTERS_IN_FLIGHT = 1 << 16
+PAID_PROBES = 8
 
 
 class Row(NamedTuple):
@@ -59,6 +63,7 @@ class Setup:
     label_map: LabelMap = None
     in_flight: int = scheduler.IN_FLIGHT
     harmless: Harmless = NO_PADDING
+    padding_is_ranked: bool = True  # False where --total-queries could not pay for that
 
     def __post_init__(self) -> None:
         self.patterns = patterns(self.settings.protect, "--protect")
@@ -67,19 +72,39 @@ class Setup:
         """A class by the data's name for it, or else by the model's."""
         return labels.find(name, names, flag, labels.match(self.classes, names, self.label_map))
 
-    def attacker(self) -> Attacker:
-        model = opened(self.model, self.options)
-        victim = Victim(model)
-        victim.examine(self.probes)
-        settings = self.settings
+    def spare(self, victim: Victim) -> int:
+        """How many texts one measurement beside the attacks may have judged: a quarter of --total-queries."""
+        return (self.settings.total_queries or 1 << 62) // 4 // (DECISION_DRAWS if victim.random else 1)
+
+    def _victim(self, model: Classifier, threshold: tuple[int, float] | None = None) -> Victim:
+        victim, inner = Victim(model, threshold), innermost(model)
+        victim.random |= isinstance(inner, Metered) and inner.ledger.steadiness == "random"
+        victim.examine(self.probes[:PAID_PROBES] if inner.paid else self.probes)
+        return victim
+
+    def _examined(self, model: Classifier) -> Victim:
+        """A meter tells harmless jitter from chance. So a function whose answers vary is tried behind one too."""
+        inner = innermost(model)
+        if inner.paid and not isinstance(inner, Metered):
+            return self._examined(metered(model, Ledger()))
+        victim = self._victim(model)
+        if isinstance(inner, Metered):
+            inner.find_steadiness()
+            return self._victim(model) if inner.ledger.steadiness == "random" and not victim.random else victim
+        if victim.random and model.random is None:
+            calm = self._examined(metered(model, Ledger()))
+            return victim if calm.random else calm
+        return victim
+
+    def attacker(self, model: Classifier | None = None) -> Attacker:
+        victim, settings = self._examined(model or opened(self.model, self.options)), self.settings
+        model = victim.model
         if settings.threshold is not None:
             only = settings.only_label
             require(bool(only) or len(model.labels) == 2, "With more than two classes, --threshold needs --only-label.")
             victim.decide_at(self.class_index(only, model.labels, "--only-label") if only else 1, settings.threshold)
         bare = model.bare()
-        stand_in = Victim(bare, victim.threshold) if bare else None
-        if stand_in:
-            stand_in.examine(self.probes)
+        stand_in = self._victim(bare, victim.threshold) if bare else None
         helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")
         target = None if settings.target is None else self.class_index(settings.target, model.labels, "--target")
         context = Context(helpers, self.patterns, self.alphabet, self.harmless)

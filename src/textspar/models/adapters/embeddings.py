@@ -40,18 +40,25 @@ def _digest(encoder: Any) -> str:
     return digest(fitted_state(getattr(encoder, "embedding", None)))
 
 
-def _with_estimator(encode: Callable[[list[str]], Any], head: Any, name: str) -> EstimatorClassifier:
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer
+class Head(EstimatorClassifier):
+    """A scikit-learn model on the vectors that `encode` makes with `encoder`."""
 
-    return EstimatorClassifier(make_pipeline(FunctionTransformer(encode), head), name)
+    def __init__(self, encoder: Any, encode: Callable[..., Any], head: Any, name: str) -> None:
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import FunctionTransformer
+
+        super().__init__(make_pipeline(FunctionTransformer(encode), head), name)
+        self.encoder = encoder
+
+    def identity(self) -> dict[str, object]:
+        return super().identity() | {"encoder": _digest(self.encoder)}
 
 
 def open_encoder_and_head(pair: tuple[Any, Any], options: ModelOptions) -> Classifier:
     encoder, head = pair
-    loaded = _with_estimator(partial(encoder.encode, show_progress_bar=False), head, type(encoder).__name__)
-    loaded.source = _digest(encoder)
-    return loaded
+    is_torch = hasattr(encoder, "named_parameters")  # only sentence-transformers draws a progress bar
+    encode = partial(encoder.encode, show_progress_bar=False) if is_torch else encoder.encode
+    return Head(encoder, encode, head, type(encoder).__name__)
 
 
 def open_setfit(model: Any, options: ModelOptions) -> Classifier:
@@ -64,10 +71,9 @@ def open_setfit(model: Any, options: ModelOptions) -> Classifier:
         )
         loaded.source = digest(_digest(model.model_body), _digest(head))
         return loaded
-    loaded = _with_estimator(partial(model.encode, show_progress_bar=False), head, "SetFit")
+    loaded = Head(model.model_body, partial(model.encode, show_progress_bar=False), head, "SetFit")
     if names and np.issubdtype(head.classes_.dtype, np.number):
         loaded.labels = [names[int(number)] for number in head.classes_]
-    loaded.source = _digest(model.model_body)
     return loaded
 
 

@@ -54,7 +54,10 @@ class Endpoint(FunctionClassifier):
         return self.answers(inputs).scores
 
     def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
-        scores, classes = self.answers(inputs)
+        return self.steering(self.answers(inputs))
+
+    def steering(self, answers: Answers) -> np.ndarray:
+        scores, classes = answers
         if not self.format.usual_label:
             return scores
         # The server's threshold is unknown. This margin has the sign of its flag, and a slope on either side.

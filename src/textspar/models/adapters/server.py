@@ -14,6 +14,7 @@ import httpx
 import tenacity
 
 from textspar.core.errors import ModelError, TextsparError
+from textspar.core.meter import Meter
 from textspar.core.specs import require
 from textspar.core.text import Input, fields_of
 from textspar.models.adapters.http_settings import TOKEN_VARIABLE, HttpSettings
@@ -70,6 +71,7 @@ class Server(Generic[T]):
         self.name = str(url.copy_with(userinfo=b"", query=None))  # without what may be secret
         self.usage: Counter[str] = Counter()
         self.notes: list[str] = []
+        self.meter = Meter()
         self._client = httpx.Client(timeout=settings.timeout, headers=settings.sent_headers())
         self._lock, self._next_turn = threading.Lock(), 0.0
         self._kept: dict[Input, list[T]] = {}  # a text that is asked twice gets two answers: they may differ
@@ -90,6 +92,9 @@ class Server(Generic[T]):
             pool.shutdown(cancel_futures=True)
         kept = {value: iter(self._kept[value]) for value in inputs}
         return [next(kept[value]) for value in inputs]
+
+    def holds(self, value: Input) -> bool:
+        return value in self._kept
 
     def take(self, inputs: Sequence[Input]) -> list[T]:
         """As `fetch`, but the next call for these texts asks the server again."""
@@ -195,6 +200,7 @@ class Server(Generic[T]):
 
     def _once(self, inputs: list[Input]) -> list[T]:
         content = json.dumps(self.format.body(inputs))
+        self.meter.spend(len(inputs))
         self._wait_for_turn()
         with self._lock:
             self.usage["calls"] += len(inputs)
