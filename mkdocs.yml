@@ -39,6 +39,7 @@ nav:
       - Concepts: concepts.md
   - How to:
       - Audit a model: audit.md
+      - Read the report: report.md
       - Compare two models: compare.md
       - Gate a change in CI: gates.md
       - Open a model: models.md

@@ -46,8 +46,29 @@ def test_one_figure_leads_and_the_remedy_is_measured():
     assert "Easily fooled 100% of the model's right answers turned wrong when the text was edited: 11 of 11" in page
     assert "12 of 12 spam texts got through; 1 of those 12 needed no edit" in page
     assert audit.summary["remedy"] == {"layer": "restore", "evasions": 11, "caught": 10, "honest": 19, "spoiled": 0}
-    assert "in front, 10 of 11 evasions" in page
+    assert "in front, 10 of 11 misspelt texts" in page
     assert "audit again to confirm" in page
+
+
+def test_the_advised_layer_is_audited_and_compared(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.py").write_text("def f(texts): return [0.1 + 0.8 * ('prize' in text) for text in texts]")
+    write_csv("rows.csv", ROWS[7:15])
+    cli("audit", "m.py:f", "rows.csv", "--labels", "ham,spam", "--only-label", "spam", "-r", "unicode", "--out", "a")
+    ends = [
+        cli(*each[1:]) for each in steps(textspar.Audit.open("a"))["Repair the spelling in front of the model"].commands
+    ]
+    assert [end[0] for end in ends] == [0, 0]
+    assert "0 rows got worse, and 3 got better" in " ".join(ends[1][1].split())
+
+
+def test_joined_words_are_shown_together():
+    audit = textspar.audit(
+        lambda texts: [0.1 + 0.8 * ("prize " in text) for text in texts],
+        [("a prize now", "1")],
+        "disguises:only=joined",
+    )
+    assert "Words run together 1 prize now → prizenow" in said(run=audit)
 
 
 def test_a_remedy_that_catches_nothing_is_not_advised():

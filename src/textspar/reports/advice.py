@@ -7,7 +7,7 @@ from typing import NamedTuple
 from textspar.records.result import Result
 from textspar.records.run import Remedy, Summary
 from textspar.reports import commands, stats, tricks
-from textspar.reports.commands import TRAINING_DATA, Command
+from textspar.reports.commands import TRAINING_DATA, VALIDATION_DATA, Command
 from textspar.reports.verdict import unattacked
 from textspar.reports.wording import counted, rounded
 
@@ -31,12 +31,6 @@ def _rows(results: Results, test: Callable[[Result], bool]) -> int:
 
 def _has_layer(summary: Summary, kind: str) -> bool:
     return "invocation" in summary and kind in summary["invocation"]["layers"]
-
-
-def _layer_step(summary: Summary, layer: str, title: str, text: str) -> Step:
-    made = commands.harden(summary, layer, "--defense", layer)
-    how = f'In Python, audit `textspar.load(model, layers=["{layer}"])`.'
-    return Step(title, text if len(made) > 1 else f"{text} {how}", made)
 
 
 def _finish(summary: Summary, results: Results) -> Iterator[Step]:
@@ -90,8 +84,8 @@ def _basics(summary: Summary, results: Results) -> Iterator[Step]:
 def _measured(remedy: Remedy) -> str:
     caught, spoiled = remedy["caught"], remedy["spoiled"]
     return (
-        f"With `{remedy['layer']}` in front, {caught:,} of {counted(remedy['evasions'], 'evasion')} by spelling from "
-        f"this run {'is' if caught == 1 else 'are'} caught, and {spoiled:,} of "
+        f"With `{remedy['layer']}` in front, {caught:,} of {counted(remedy['evasions'], 'misspelt text')} that fooled "
+        f"it in this run {'is' if caught == 1 else 'are'} caught. The cost: {spoiled:,} of "
         f"{counted(remedy['honest'], 'right answer')} on unedited texts {'turns' if spoiled == 1 else 'turn'} wrong."
     )
 
@@ -108,31 +102,35 @@ def _spelling(summary: Summary, rows: int) -> Step:
         f"The `restore` layer undoes disguised spellings before the model reads a text, and needs no training. {found} "
         "An attacker will adapt, so audit again to confirm."
     )
-    return _layer_step(summary, "restore", "Repair the spelling in front of the model", text)
+    made = commands.with_layer(summary, "restore")
+    how = 'In Python, audit `textspar.load(model, layers=["restore"])`.'
+    keep = "If it helps, `textspar harden` with `--defense restore` saves the two together."
+    if made and summary["invocation"]["kind"] != "other":
+        text += f" {keep}"
+    return Step("Repair the spelling in front of the model", text if made else f"{text} {how}", made)
 
 
 def _training(summary: Summary, why: str, attack: str) -> Step:
     title, yours = "Train on edited texts", f"Put your training file for {TRAINING_DATA}, never the audited rows."
-    network = "invocation" in summary and summary["invocation"]["kind"] == "network"
-    if network and (made := commands.harden(summary, "trained", TRAINING_DATA)):
+    if made := commands.harden(summary, "trained", TRAINING_DATA):
         return Step(title, f"{why} Training with defenses may help; it was not tried in this run. {yours}", made)
     text = f"{why} Training it again with edited copies of its rows may help; it was not tried in this run. {yours}"
     return Step(title, text, [["textspar", "augment", TRAINING_DATA, "--with", attack, "--out", "augmented.csv"]])
 
 
-def _padding(summary: Summary, results: Results, rows: int) -> Step:
-    pushed = _rows(results, lambda result: result.stop == "success:window")
-    if pushed and not _has_layer(summary, "windows"):
+def _padding(summary: Summary, rows: int) -> Step:
+    title = "Do not let added text outweigh the message"
+    why = f"Added text fooled it on {counted(rows, 'text')}, and no repair of spelling removes that."
+    guarded = f"windows:label={summary['filter']['label']}" if "filter" in summary else None
+    made = commands.harden(summary, "windows", "--defense", guarded, "--validation", VALIDATION_DATA) if guarded else []
+    if made and not _has_layer(summary, "windows"):
         text = (
-            f"On {counted(pushed, 'text')}, added text pushed the message out of the part that the model reads. The "
-            "`windows` layer has it read every part. It was not tried in this run, so audit again to confirm."
+            f"{why} The `windows` layer also scores each passage of a text on its own. It was not tried in this run, "
+            f"and it can add false alarms. For {VALIDATION_DATA}, put a file of labelled texts that were neither "
+            "trained on nor audited."
         )
-        return _layer_step(summary, "windows", "Have the model read all of a long text", text)
-    return Step(
-        "Do not let added text outweigh the message",
-        f"Harmless words were added to {counted(rows, 'text')} that fooled it, and no repair of spelling removes "
-        "those. Add training rows that are padded in the same way and keep their label. This run did not try that.",
-    )
+        return Step(title, text, made)
+    return Step(title, f"{why} Train on rows that are padded in the same way and keep their label. That was not tried.")
 
 
 def _defend(summary: Summary, results: Results) -> Iterator[Step]:
@@ -146,7 +144,7 @@ def _defend(summary: Summary, results: Results) -> Iterator[Step]:
     steps = [
         (misspelt, _spelling(summary, misspelt)),
         (reworded, _training(summary, why, "wladl")),
-        (padded, _padding(summary, results, padded)),
+        (padded, _padding(summary, padded)),
     ]
     found: dict[str, Step] = {}
     for rows, step in sorted(steps, key=lambda pair: -pair[0]):

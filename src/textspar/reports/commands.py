@@ -8,7 +8,7 @@ from textspar.core.text import visible
 from textspar.records.run import Summary
 
 Command = list[str]
-TRAINING_DATA = "TRAINING_DATA"
+TRAINING_DATA, VALIDATION_DATA = "TRAINING_DATA", "VALIDATION_DATA"
 _OPENING = ("labels", "max_length", "trust_remote_code", "allow_pickle")  # the settings that `harden` needs too
 
 
@@ -42,6 +42,13 @@ def audit(
     return _command("audit", _path(model or asked["model"]), _path(asked["data"]), *flags, *more, *saving)
 
 
+def with_layer(summary: Summary, layer: str) -> list[Command]:
+    """Audit the model behind a layer in the same way, and compare the two."""
+    out = run_folder(summary, layer)
+    again = audit(summary, out, "--layer", layer, without=("replay",))
+    return again + (_command("report", run_folder(summary), out) if again else [])
+
+
 def harden(summary: Summary, suffix: str, *more: str) -> list[Command]:
     """Make a new model of this one, audit it in the same way, and compare the two."""
     asked = summary.get("invocation")
@@ -52,7 +59,7 @@ def harden(summary: Summary, suffix: str, *more: str) -> list[Command]:
     opening = [word for name in _OPENING for word in asked["flags"].get(name, ())]
     if not (made := _command("harden", _path(asked["model"]), *more, *opening, "--out", model)):
         return []
-    again = audit(summary, out, model=model, without=("replay", "allow_pickle"))
+    again = audit(summary, out, model=model, without=("replay",))
     return made + again + (_command("report", before, out) if again else [])
 
 

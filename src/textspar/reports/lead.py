@@ -111,7 +111,8 @@ def filter_lines(summary: Summary) -> list[str]:
     if "filter" not in summary:
         return []
     entry, outcomes, lines = summary["filter"], summary["outcomes"], []
-    if (through := outcomes["fooled"] + outcomes["misclassified"]) and not unattacked(summary):
+    if outcomes["misclassified"] and not unattacked(summary):
+        through = outcomes["fooled"] + outcomes["misclassified"]
         answered = counted(sum(outcomes.values()) - outcomes["error"], _texts(summary))
         lines.append(
             f"In all, {through:,} of {answered} got through; {outcomes['misclassified']:,} of those {through:,} "
@@ -122,8 +123,8 @@ def filter_lines(summary: Summary) -> list[str]:
     others = entry["other_examples"]
     return [
         *lines,
-        f"False alarms: it calls {round(rate * others):,} of {counted(others, 'other text')} {entry['label']} "
-        f"({_share(entry, 'false_positive_rate')}).",
+        f"False alarms: {round(rate * others):,} of {counted(others, 'other text')} wrongly got the answer "
+        f"{entry['label']} ({_share(entry, 'false_positive_rate')}).",
     ]
 
 
@@ -158,7 +159,7 @@ def padding_line(summary: Summary) -> str:
         return ""
     rows = entry["examples"]
     return (
-        f"One fixed padding, put {entry['side']} the message, gets {round(rate * rows):,} of "
-        f"{counted(rows, 'caught text')} through ({_share(entry, 'success_rate')}). It was the best on "
-        f"{counted(len(entry['found_on']), 'other row')}{', and whoever has it needs no search' if rate else ''}:"
+        f"Pasting this padding {entry['side']} the message gets {round(rate * rows):,} of {counted(rows, 'text')} past "
+        f"the model ({_share(entry, 'success_rate')}). It was chosen on {counted(len(entry['found_on']), 'other text')}"
+        f"{', and anyone can reuse it without trial and error' if rate else ''}:"
     )

@@ -1,9 +1,12 @@
 """The attacks and their families of edits in plain words, and which of them worked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import regex
+
+from textspar.core.text import fields_of
 from textspar.records.result import Edit, Result
 from textspar.records.run import AttackFigures, Summary
 from textspar.reports.verdict import outcome
@@ -14,7 +17,7 @@ _ATTACKS = {
     "typos": _TYPOS,
     "unicode": "Look-alike and invisible characters",
     "disguises": "Disguised spellings",
-    "padding": "Harmless text added around it",
+    "padding": "Adding harmless text",
     "evasion": "Spammers' spellings and added words",
     "none": "No edit at all",
     "deepwordbug": _TYPOS,
@@ -37,6 +40,7 @@ _FAMILIES = {
     "joined": "Words run together",
     "mixed": "Two disguises at once",
 }
+_NEXT_WORD = regex.compile(r"\S{1,30}")
 _SHORT = 200  # characters of an example that is read at a glance
 
 
@@ -47,6 +51,7 @@ class Trick(NamedTuple):
     fooled: int
     tried: int  # rows that were right, and ended without an error
     unsettled: int  # of those, the rows that it could not test or that ran out of queries
+    flagged: int  # of the fooled rows, those whose edited text a `flag` layer marks
 
 
 class Family(NamedTuple):
@@ -90,12 +95,22 @@ def is_misspelt(result: Result) -> bool:
     return not is_reworded(result) and any(edit["old"] for edit in result.edits)
 
 
+def _whole_words(result: Result) -> Iterator[Edit]:
+    """The edits. One that took the space after its word would look like no change, so it gets the next word too."""
+    source = fields_of(result.original)[result.field]
+    for edit in result.edits:
+        joined = edit["old"] != edit["old"].rstrip() and _NEXT_WORD.match(source, edit["end"])
+        yield {**edit, "old": edit["old"] + joined[0], "new": edit["new"] + joined[0]} if joined else edit
+
+
 def ranked(summary: Summary, results: Sequence[Result]) -> list[Trick]:
     """The attack that fooled the model most often comes first."""
     counts, found = Counter((result.attack, outcome([result], summary)) for result in results), []
+    flagged = Counter(result.attack for result in results if result.flagged)
     for name, entry in summary["attacks"].items():
         fooled, unsettled = counts[name, "fooled"], counts[name, "untested"] + counts[name, "undecided"]
-        found.append(Trick(name, title(name), entry, fooled, fooled + unsettled + counts[name, "held"], unsettled))
+        tried = fooled + unsettled + counts[name, "held"]
+        found.append(Trick(name, title(name), entry, fooled, tried, unsettled, flagged[name]))
     return sorted(found, key=lambda trick: -trick.fooled)
 
 
@@ -104,7 +119,7 @@ def families(results: Sequence[Result]) -> list[Family]:
     rows = defaultdict(set)
     examples: dict[str, Edit] = {}
     for result in results:
-        for edit in result.edits:
+        for edit in _whole_words(result):
             if edit["old"] and (name := family_title(edit)):
                 rows[name].add(result.row)
                 examples.setdefault(name, edit)
@@ -126,9 +141,9 @@ def best_examples(results: Sequence[Result], attack: str, count: int = 3) -> lis
 def exploited_words(results: Sequence[Result], count: int = 10) -> list[Word]:
     edits = defaultdict(list)
     for result in results:
-        for edit in result.edits:
-            if edit["old"].strip():
-                edits[edit["old"].lower()].append(edit)
+        for edit, shown in zip(result.edits, _whole_words(result), strict=True):
+            if word := edit["old"].strip().lower():
+                edits[word].append(shown)
     return [
         Word(word, times, list({edit["new"]: edit for edit in edits[word]}.values())[:3])
         for word, times in Counter({word: len(own) for word, own in edits.items()}).most_common(count)

@@ -37,7 +37,7 @@ def with_interval(entry: Mapping[str, Any], key: str) -> tuple[str, str]:
 
 
 def span(interval: Sequence[float]) -> str:
-    return f"{100 * max(interval[0], 0):.1f}–{100 * interval[1]:.1f}"
+    return f"{100 * max(interval[0], 0):.1f}–{100 * interval[1]:.1f}".replace("100.0", "100")
 
 
 def p_value(test: Paired) -> str:

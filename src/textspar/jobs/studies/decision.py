@@ -1,5 +1,6 @@
 """The table that decides a study: for each data set and model, every defense under the hardest test that all had."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -30,6 +31,7 @@ class Decision(NamedTuple):
     sentence: str
     basis: str
     lines: list[Line]
+    flags: list[str]
 
 
 def bar(entries: Sequence[AttackResult]) -> Bar:
@@ -53,6 +55,19 @@ def _sentence(baseline: str, lines: Sequence[Line]) -> str:
     opening = f"Better than the baseline ({baseline}) under attack: {wording.listed(better)}."
     opening = opening if better else f"No defense is shown to be better than the baseline ({baseline}) under attack."
     return opening + (f" Worse: {wording.listed(worse)}." if worse else "")
+
+
+def _flag(defense: str, seeds: Results) -> str:
+    """With a `flag` layer: what it catches under each attack, and what it costs."""
+    caught, costs = defaultdict(list), []
+    for name, entry in (pair for cell in seeds for pair in cell["attacks"].items()):
+        if (share := entry.get("right_or_flagged")) is not None and (rate := entry.get("honest_flag_rate")) is not None:
+            caught[name].append(share)
+            costs.append(rate)
+    if not costs:
+        return ""
+    each = wording.listed([f"{wording.percent(fmean(shares))} under {name}" for name, shares in caught.items()])
+    return f"{defense} is right or flags the text on {each}. It flags {wording.percent(fmean(costs))} of honest texts."
 
 
 def _span(counts: set[int], noun: str) -> str:
@@ -90,4 +105,5 @@ def decisions(plan: Plan, results: Results) -> Iterator[Decision]:
             f"{_span({cell['test_rows'] for cell in cells}, 'test row')}."
         )
         lines.sort(key=lambda line: (line.defense != plan.baseline, -line.bar.value))
-        yield Decision(data, model, _sentence(plan.baseline, lines), basis, lines)
+        flags = [line for place, seeds in own.items() if (line := _flag(place[2], seeds))]
+        yield Decision(data, model, _sentence(plan.baseline, lines), basis, lines, flags)
