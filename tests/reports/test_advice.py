@@ -46,7 +46,7 @@ def test_one_figure_leads_and_the_remedy_is_measured():
     assert "Easily fooled 100% of the model's right answers turned wrong when the text was edited: 11 of 11" in page
     assert "12 of 12 spam texts got through; 1 of those 12 needed no edit" in page
     assert audit.summary["remedy"] == {"layer": "restore", "evasions": 11, "caught": 10, "honest": 19, "spoiled": 0}
-    assert "in front, 10 of 11 misspelt texts" in page
+    assert "in front, 10 of 11 misspelt versions" in page
     assert "audit again to confirm" in page
 
 

@@ -22,4 +22,6 @@ def test_bars_and_intervals_are_of_all_seeds_and_the_baseline_is_named():
     assert "on 100 rows, with 2 seeds" in found.basis
     assert [line.bar.value for line in found.lines] == pytest.approx([0.2, 0.7])
     assert found.lines[1].bar.interval == pytest.approx([0.604, 0.781], abs=1e-3)
+    plan.cells[0].auditing["queries"] = 50
+    assert next(decision.decisions(plan, cells)).sentence.endswith("under attack: own within 50 queries.")
     assert found.flags == ["own is right or flags the text on 90.0% under typos. It flags 1.0% of honest texts."]

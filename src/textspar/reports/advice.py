@@ -84,7 +84,7 @@ def _basics(summary: Summary, results: Results) -> Iterator[Step]:
 def _measured(remedy: Remedy) -> str:
     caught, spoiled = remedy["caught"], remedy["spoiled"]
     return (
-        f"With `{remedy['layer']}` in front, {caught:,} of {counted(remedy['evasions'], 'misspelt text')} that fooled "
+        f"With `{remedy['layer']}` in front, {caught:,} of {counted(remedy['evasions'], 'misspelt version')} that fooled "
         f"it in this run {'is' if caught == 1 else 'are'} caught. The cost: {spoiled:,} of "
         f"{counted(remedy['honest'], 'right answer')} on unedited texts {'turns' if spoiled == 1 else 'turn'} wrong."
     )
@@ -130,6 +130,7 @@ def _padding(summary: Summary, rows: int) -> Step:
             "trained on nor audited."
         )
         return Step(title, text, made)
+    why += " The `windows` layer is in front already." * _has_layer(summary, "windows")
     return Step(title, f"{why} Train on rows that are padded in the same way and keep their label. That was not tried.")
 
 

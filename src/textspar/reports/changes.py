@@ -89,7 +89,7 @@ def changes(audits: Mapping[str, Audit], comparison: Comparison) -> Iterator[Cha
             f"{opening} right on {wording.percent(worst['second'])} of the "
             f"{wording.counted(comparison['examples'], 'row')} that the runs share, and {comparison['first']} on "
             f"{wording.percent(worst['first'])}.",
-            f"{wording.counted(own['lost'], 'row')} got worse, and {own['won']:,} got better.",
+            f"In all, {wording.counted(own['lost'], 'row')} got worse, and {own['won']:,} got better.",
             *[f"Another {own['unproven']:,} were not fully tested."] * bool(own["unproven"]),
         ]
         headline = _OPENINGS[worst["reading"]] if deciding == WORST else f"Without attack: {worst['reading']}"

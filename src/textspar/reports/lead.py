@@ -16,7 +16,7 @@ OUTCOMES: dict[Outcome, str] = {
     "undecided": "ran out of queries",
     "untested": "could not be tested",
     "error": "ended in an error",
-    "held": "held",
+    "held": "held: no edit worked",
 }
 RIGHT_AS_IT_IS = "right"  # where no attack ran, that stands for "untested"
 ENDINGS: dict[str, str] = dict([*OUTCOMES.items(), (RIGHT_AS_IT_IS, "right as it is")])
@@ -60,7 +60,7 @@ def _sureness(summary: Summary, right: int) -> str:
         text = f"If the rows without a result were all fooled, the share would be {rounded(most)}."
         if outcomes["fooled"]:
             text += f" Counting them as not fooled, the 95% interval is {rounded(low)} to {rounded(high)}."
-    return f"{text} An attacker with other tricks can only do better."
+    return f"{text} An attacker with more tricks may fool it more often."
 
 
 def _trick(summary: Summary, results: Sequence[Result]) -> str:

@@ -65,4 +65,5 @@ READINGS = {
 
 
 def legend(words: Iterable[str]) -> list[str]:
-    return [READINGS[word] for word in dict.fromkeys(words) if word in READINGS]
+    used = dict.fromkeys(word.partition(" within ")[0] for word in words)
+    return [READINGS[word] for word in used if word in READINGS]

@@ -51,7 +51,10 @@ def _sentence(baseline: str, lines: Sequence[Line]) -> str:
     others = [line for line in lines if line.defense != baseline]
     if len(others) == len(lines):
         return f"The baseline, {baseline}, has no result here, so nothing is compared."
-    better, worse = ([line.defense for line in others if line.reading == word] for word in ("better", "worse"))
+    better, worse = (  # a reading may go on to name a limit on the queries
+        [line.defense + line.reading.removeprefix(word) for line in others if line.reading.startswith(word)]
+        for word in ("better", "worse")
+    )
     opening = f"Better than the baseline ({baseline}) under attack: {wording.listed(better)}."
     opening = opening if better else f"No defense is shown to be better than the baseline ({baseline}) under attack."
     return opening + (f" Worse: {wording.listed(worse)}." if worse else "")
