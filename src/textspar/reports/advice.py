@@ -84,8 +84,8 @@ def _basics(summary: Summary, results: Results) -> Iterator[Step]:
 def _measured(remedy: Remedy) -> str:
     caught, spoiled = remedy["caught"], remedy["spoiled"]
     return (
-        f"With `{remedy['layer']}` in front, {caught:,} of {counted(remedy['evasions'], 'misspelt version')} that fooled "
-        f"it in this run {'is' if caught == 1 else 'are'} caught. The cost: {spoiled:,} of "
+        f"With `{remedy['layer']}` in front, {caught:,} of {counted(remedy['evasions'], 'misspelt version')} that "
+        f"fooled it in this run {'is' if caught == 1 else 'are'} caught. The cost: {spoiled:,} of "
         f"{counted(remedy['honest'], 'right answer')} on unedited texts {'turns' if spoiled == 1 else 'turn'} wrong."
     )
 
