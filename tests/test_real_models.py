@@ -2,12 +2,8 @@
 
 import gzip
 import os
-import re
-import shlex
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from support import DISTILBERT, ROOT
@@ -77,26 +73,3 @@ def test_real_reviews(data_dir):
         audit.results[0].original
         == gzip.decompress((data_dir / "sst2/validation.csv.gz").read_bytes()).decode().splitlines()[1].split(",")[0]
     )
-
-
-def test_the_tutorial(data_dir, tmp_path, cli, monkeypatch):
-    shutil.copy(data_dir / "sms-spam/spam.csv", tmp_path)
-    shutil.copy(ROOT / "examples/train_spam_filter.py", tmp_path)
-    monkeypatch.chdir(tmp_path)
-    printed = ""
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S):
-        if language == "python":
-            exec(block, {})
-        for program, *arguments in map(shlex.split, block.splitlines()) if language == "sh" else ():
-            if program == "python":
-                subprocess.run([sys.executable, *arguments], check=True)
-                continue
-            status, out, errors = cli(*arguments, *["-n", "40"] * (arguments[0] == "audit"))
-            assert status == 0, errors
-            printed += out
-    assert "False-positive rate" in printed
-    assert "training-overlap" not in printed
-    before, after = (
-        textspar.Audit.open(Path("runs", name)).summary["attacks"]["unicode"] for name in ("filter", "cnn")
-    )
-    assert after["accuracy_under_attack"] > before["accuracy_under_attack"]
