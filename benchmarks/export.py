@@ -1,8 +1,9 @@
 """Installs exported packages in fresh environments, and measures them: python benchmarks/export.py DATA [CASE ...]
 
-It needs a package index, and takes about five minutes.
+It needs a package index.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import tempfile
 import venv
 from pathlib import Path
 
-from saving import save
+from saving import FOLDER, save
 
 import textspar
 
@@ -61,6 +62,9 @@ def measure(case, data, scratch):
 
 
 if __name__ == "__main__":
+    earlier = FOLDER / "export.json"
+    packages = json.loads(earlier.read_bytes())["packages"] if earlier.exists() else {}
     for case in sys.argv[2:] or ["scikit-learn", "cnn", "bilstm", "distilbert", "distilbert-int8"]:
         with tempfile.TemporaryDirectory() as scratch:
-            save("export", case, measure(case, Path(sys.argv[1]).absolute(), Path(scratch)))
+            packages[case] = measure(case, Path(sys.argv[1]).absolute(), Path(scratch))
+        save("export", "packages", packages)
