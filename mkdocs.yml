@@ -45,6 +45,7 @@ nav:
       - Open a model: models.md
       - Audit an endpoint: endpoints.md
       - Audit a prompted model: prompted.md
+      - Audit a multi-label model: multilabel.md
       - Read your data: data.md
       - Harden a model: harden.md
       - Choose defenses: defenses.md

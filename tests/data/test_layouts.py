@@ -175,9 +175,6 @@ def test_whole_numbers_match_floats():
         ["a; b", "a", "b"],
         ["a|b", "b|a"],
         ["3,17", "3", "17"],
-        [["a"], ["a", "b"]],
-        [[4], [2, 9, 11]],
-        [[0, 1], [1, 0]],
     ],
 )
 def test_cells_with_several_labels_are_refused(names):
@@ -194,8 +191,7 @@ def test_several_labels_in_fasttext_and_json(saved):
         saved("d.txt", "__label__a __label__b one\n__label__c two\n"),
         saved("d.jsonl", json.dumps({"text": "one", "labels": ["a", "b"]})),
     ):
-        with pytest.raises(TextsparError, match="several labels"):
-            read_training(path, None, {})
+        assert read_training(path, None, {})[0].examples[0].label.names == ("a", "b")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ import transformers
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from support import ROOT, ROWS
@@ -95,22 +94,13 @@ def test_a_wrong_answer_says_what_was_expected(function, message):
         textspar.audit(function, ROWS, "pwws", labels=toy.LABELS)
 
 
-def test_models_without_one_class_are_refused(tiny, tmp_path):
-    for pipeline, targets, reason in (
-        (make_pipeline(CountVectorizer(), Ridge()), range(len(TEXTS)), "regressor"),
-        (
-            make_pipeline(CountVectorizer(), OneVsRestClassifier(LinearSVC())),
-            np.eye(2, dtype=int)[[0, 1] * 80],
-            "multi-label",
-        ),
-    ):
-        with pytest.raises(TextsparError, match=reason):
-            textspar.load(pipeline.fit(TEXTS, targets))
+def test_models_without_classes_are_refused(tiny, tmp_path):
+    with pytest.raises(TextsparError, match="regressor"):
+        textspar.load(make_pipeline(CountVectorizer(), Ridge()).fit(TEXTS, range(len(TEXTS))))
     config = shutil.copytree(tiny["bert"], tmp_path / "m") / "config.json"
-    for problem, reason in (("multi_label_classification", "multi-label"), ("regression", "regression")):
-        config.write_text(json.dumps(json.loads(config.read_text()) | {"problem_type": problem}))
-        with pytest.raises(TextsparError, match=reason):
-            textspar.load(tmp_path / "m")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"problem_type": "regression"}))
+    with pytest.raises(TextsparError, match="regression"):
+        textspar.load(tmp_path / "m")
     with pytest.raises(TextsparError, match="no trained classification head"):
         textspar.load(tiny["masked"])
 
@@ -135,7 +125,6 @@ def test_a_checkpoint_without_its_tokenizer_is_refused(kind, tiny, tmp_path):
         ),
         ("zero-shot-classification", {"candidate_labels": ["dull", "great"]}, "no class 'entailment'"),
         ("feature-extraction", {}, "feature-extraction pipeline"),
-        ("text-classification", {"function_to_apply": "sigmoid"}, "multi-label"),
     ],
 )
 def test_a_pipeline_that_answers_otherwise_than_its_model_is_refused(task, options, message, tiny):

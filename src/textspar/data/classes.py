@@ -18,6 +18,9 @@ _LIST = regex.compile(r"\[(.*)\]", regex.DOTALL)
 class Classes(list[str]):
     """The classes that occur in some data, sorted, with what else is known of them."""
 
+    several = False  # a row has any number of them
+    column: str | None = None  # that they were read from
+
     def __init__(self, names: Iterable[str] = (), order: Sequence[str] = (), minus_one_skipped: bool = False) -> None:
         super().__init__(sorted(set(names)))
         self.order = order  # all the classes as the data set itself numbers them, if it does
@@ -48,7 +51,7 @@ def unlabelled_mark(classes: Collection[str]) -> str | None:
     return mark if {"0", "1"} <= others.keys() and all(map(str.isdecimal, others)) else None
 
 
-def _listing(classes: Collection[str]) -> str | None:
+def listing(classes: Collection[str]) -> str | None:
     lists = {name: found[1].split(",") for name in classes if (found := _LIST.fullmatch(name))}
     ranges = all(len(items) == 2 and not regex.search("['\"]", name) for name, items in lists.items())
     if ranges and not {"0,1", "1,0"} <= set(map(key, lists)):  # [0, 10] and [10, 20] are honest names
@@ -74,9 +77,9 @@ def _combination(classes: Collection[str], mark: str) -> str | None:
 
 def several_labels(classes: Collection[str]) -> str | None:
     """What to tell the user if cells hold lists, or combine labels that also occur alone or in other combinations."""
-    found = _listing(classes) or next(filter(None, (_combination(classes, mark) for mark in ",;|")), None)
+    found = listing(classes) or next(filter(None, (_combination(classes, mark) for mark in ",;|")), None)
     return found and (
-        f"Some cells hold several labels, such as {found[:60]!r}, and textspar takes one class for each row. "
-        "Keep one label in each cell, or give each label a column of 0 and 1 and name one of those with --label. "
+        f"Some cells hold several labels, such as {found[:60]!r}. For a multi-label model, say what stands between "
+        "them with --label-separator. Keep one label in each cell for any other model. "
         "If each combination is meant as a class of its own, join its parts with + instead."
     )

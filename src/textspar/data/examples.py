@@ -11,7 +11,7 @@ import regex
 from textspar.core.errors import TextsparError
 from textspar.core.specs import require
 from textspar.core.text import Input
-from textspar.data import classes, delimited, sources
+from textspar.data import classes, delimited, label_sets, sources
 from textspar.data.classes import Classes
 from textspar.data.labels import names_minus_one
 from textspar.data.tables import Layout, Table, name_key, read_table, read_text, suffix_of
@@ -23,6 +23,10 @@ _TEXTS = ("text", "sentence", "review", "content", "message", "comment", "commen
 _PAIRS = (("premise", "hypothesis"), ("question", "sentence"), ("sentence1", "sentence2"), ("question1", "question2"))
 _LABELS = ("label", "labels", "class", "category", "sentiment", "topic", "target")
 _LINE_END = regex.compile(r"[,;|\t]([^,;|\t\r\n]+)[\r\n]")
+NO_LABELS = (
+    "No label column was found, so the model's own predictions stand for the labels: clean accuracy is 100% by "
+    "construction, and the figures show stability, not correctness. If there are labels, pass --label."
+)
 _ROW_WARNINGS = {
     "skipped-rows": "{count} row(s) that lack a text or a label, or repeat the header, were skipped: {rows}.",
     "unlabelled-rows": "{count} row(s) labelled -1 were skipped, as beside 0 and 1 that marks a row without a label: "
@@ -37,7 +41,7 @@ _ROW_WARNINGS = {
 class Example(NamedTuple):
     row: int  # from 0, in the file's order; empty lines do not count
     input: Input
-    label: str | None
+    label: str | None  # a `LabelSet` in multi-label data
 
 
 @dataclass
@@ -48,6 +52,8 @@ class Data:
     warnings: list[Notice] = field(default_factory=list)
     order: Sequence[str] = ()  # see Classes
     minus_one_skipped: bool = False
+    multi_label: bool = False
+    label_column: str | None = None
 
     @property
     def classes(self) -> Classes:
@@ -59,11 +65,14 @@ class Data:
 
 def classes_of(examples: Iterable[Example], origins: Sequence[Data]) -> Classes:
     """The classes of some examples, taken from these data."""
-    return Classes(
-        (example.label for example in examples if example.label is not None),
-        origins[0].order if origins else (),
-        any(data.minus_one_skipped for data in origins),
+    names = [name for example in examples if example.label is not None for name in label_sets.names_of(example.label)]
+    names += [name for data in origins if data.multi_label for name in data.order]
+    found = Classes(names, origins[0].order if origins else (), any(data.minus_one_skipped for data in origins))
+    found.several, found.column = (
+        any(data.multi_label for data in origins),
+        origins[0].label_column if origins else None,
     )
+    return found
 
 
 def check_text(text: str, where: str) -> None:
@@ -75,8 +84,9 @@ def _listed(rows: Sequence[object]) -> str:
 
 
 def _columns(
-    table: Table, name: str, texts: list[str], label: str | None, labelled: bool
-) -> tuple[list[int], int | None]:
+    table: Table, name: str, texts: list[str], named: list[str], labelled: bool
+) -> tuple[list[int], list[int]]:
+    label = named[0] if named else None
     keys = [name_key(column) for column in table.columns]
     advice = (
         f"Its columns are: {', '.join(repr(column[:40]) for column in table.columns)}. "
@@ -90,12 +100,12 @@ def _columns(
         return found[0]
 
     def guess(known: Sequence[str], what: str) -> list[str]:
-        present = [key for key in known if key in keys and key not in map(name_key, [*texts, label or ""])]
+        present = [key for key in known if key in keys and key not in map(name_key, [*texts, *named])]
         require(len(present) < 2 or present[0] == known[0], f"Several columns of {name} could be the {what}. {advice}")
         return present[:1]
 
     if table.numbered:
-        texts = texts or [column for column in table.columns if column != label][:1]
+        texts = texts or [column for column in table.columns if column not in named][:1]
         label = label or next(
             (column for column in table.columns if column not in texts and len(keys) == len(texts) + 1), None
         )
@@ -103,7 +113,7 @@ def _columns(
     require(bool(texts), f"Cannot tell which column of {name} holds the text. {advice}")
     require(len(texts) <= 2, "Give --text once, or twice for pairs.")
     label = (label or next(iter(guess(_LABELS, "label")), None)) if labelled else None
-    return [find(text) for text in texts], None if label is None else find(label)
+    return [find(text) for text in texts], [] if label is None else [find(each) for each in named or [label]]
 
 
 def _labels_files(options: DataOptions) -> list[Path]:
@@ -127,8 +137,8 @@ def _table(source: Any, name: str, layout: Layout, lines: bool) -> Table:
 
 def read(source: Any, options: DataOptions, labelled: bool = True) -> Data:
     """Without `labelled`, labels are ignored, and so a row that lacks one is kept."""
-    wanted, named, beside = options.get("text") or [], options.get("label"), _labels_files(options)
-    texts = [wanted] if isinstance(wanted, str) else list(wanted)
+    wanted, beside = (options.get("text") or [], options.get("label") or []), _labels_files(options)
+    texts, named = ([each] if isinstance(each, str) else list(each) for each in wanted)
     require(len(beside) < 2, "Give --labels-file once for each data file.")
     require(not (beside and named), "Give --label or --labels-file, not both.")
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
@@ -142,12 +152,16 @@ def read(source: Any, options: DataOptions, labelled: bool = True) -> Data:
     )
     table = _table(source, name, layout, lines=bool(beside) and not texts)
     require(bool(table.rows and table.columns), f"There are no rows in {name}.")
-    columns, label = _columns(table, name, texts, named, labelled and not beside)
+    columns, labels = _columns(table, name, texts, named, labelled and not beside)
     unread = len(table.columns) if table.numbered and not texts and len(table.columns) > 2 else 0
     if beside and labelled:
-        table, label = sources.with_labels(table, name, beside[0], layout.encoding), len(table.columns)
+        table, labels = sources.with_labels(table, name, beside[0], layout.encoding), [len(table.columns)]
     minus_one_is_a_class = options.get("keep_minus_one", False) or names_minus_one(options.get("label_map"))
-    data = _examples(table, name, columns, label, minus_one_is_a_class)
+    separator = options.get("label_separator") if labelled else None
+    data = _with_sets(table, name, columns, labels, separator) or _examples(
+        table, name, columns, labels[0] if labels else None, minus_one_is_a_class
+    )
+    data.label_column = table.columns[labels[0]] if labels else None
     if unread:
         data.warn(
             "unread-columns",
@@ -172,14 +186,36 @@ def read_training(data: Any, validation: Any, options: DataOptions) -> list[Data
     )
     tables = [read(source, {**options, "labels_file": beside[at : at + 1]}) for at, source in enumerate(given)]
     for table in tables:
-        if message := classes.several_labels(table.classes):
+        if not table.multi_label and (message := classes.several_labels(table.classes)):
             raise TextsparError(f"{table.name}: {message}")
     return tables
 
 
+def _filled(table: Table) -> list[list[str]]:
+    return [row + [""] * (len(table.columns) - len(row)) for row in table.rows if any(map(str.strip, row))]
+
+
+def _with_sets(table: Table, name: str, texts: list[int], labels: list[int], separator: str | None) -> Data | None:
+    """Multi-label data; None for any other."""
+    names = [table.columns[at] for at in labels]
+    cells = [[row[at] for at in labels] for row in _filled(table)]
+    cells = [row if row != names or table.numbered else [""] * len(row) for row in cells]  # a repeated header
+    if (found := label_sets.find(names, cells, separator)) is None:
+        return None
+    data = _examples(table, name, texts, None, False)
+    (sets, data.order), data.multi_label = found, True
+    if unknown := [example.row for example in data.examples if sets[example.row] is None]:
+        data.warn(
+            "unlabelled-rows", f"{len(unknown)} row(s) with a blank or -1 for a label were skipped: {_listed(unknown)}."
+        )
+    data.examples = [each._replace(label=sets[each.row]) for each in data.examples if sets[each.row] is not None]
+    require(any(each.label for each in data.examples), f"No row of {name} has a text and a label.")
+    return data
+
+
 def _examples(table: Table, name: str, texts: list[int], label: int | None, keep_minus_one: bool) -> Data:
     width, header = len(table.columns), None if table.numbered or table.columns == ["text"] else table.columns
-    rows = [row + [""] * (width - len(row)) for row in table.rows if any(map(str.strip, row))]
+    rows = _filled(table)
     typed = [row[label].strip() if label is not None and row[:width] != header else "" for row in rows]
     usual = classes.usual_spellings(typed)
     mark = None if keep_minus_one else classes.unlabelled_mark(set(usual.values()))

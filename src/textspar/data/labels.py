@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from textspar.core.errors import TextsparError
 from textspar.core.specs import parse_pairs, require, unknown
+from textspar.data import label_sets
 from textspar.data.classes import Classes, key, several_labels
 from textspar.settings.data import LabelMap
 
@@ -75,6 +76,23 @@ def _unmatched(name: str, classes: Sequence[str], labels: Sequence[str]) -> Text
 
 def match(classes: Sequence[str], labels: Sequence[str], label_map: LabelMap = None) -> dict[str, int]:
     """Each of the data's classes as an index into the model's labels, where there is only one way to read them."""
+    require(
+        not (isinstance(classes, Classes) and classes.several),
+        "The data's rows can have several labels, and the model gives each text one class. Keep one label for each "
+        "row; or, if the model is multi-label, pass --scores sigmoid.",
+    )
+    return _match(classes, labels, label_map)
+
+
+def match_heads(classes: Sequence[str], labels: Sequence[str], label_map: LabelMap = None) -> dict[str, int]:
+    """As `match`, for a multi-label model. A lone column of 0 and 1 stands for the label that it is named after."""
+    if not isinstance(classes, Classes) or classes.several or not classes or not label_sets.is_yes_or_no(classes):
+        return _match(classes, labels, label_map)
+    (head,) = _match([classes.column or "label"], labels, label_map).values()
+    return {name: head for name in classes if label_sets.is_yes(name)}
+
+
+def _match(classes: Sequence[str], labels: Sequence[str], label_map: LabelMap) -> dict[str, int]:
     given = _given(label_map)
     if isinstance(classes, Classes):
         has_room = "-1" in map(key, labels) or (len(classes) == 2 and len(labels) == 3)

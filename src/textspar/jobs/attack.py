@@ -6,6 +6,8 @@ from textspar.attacks.choice import Attacks, choose
 from textspar.core.specs import require
 from textspar.core.text import Input, fields_of
 from textspar.data import examples, labels
+from textspar.engine.multilabel import HeadsVictim
+from textspar.engine.victim import Victim
 from textspar.jobs.auditing.setup import Row, Setup, alphabet, decisions
 from textspar.records.result import Result
 from textspar.settings.audit import AttackSettings, AuditSettings
@@ -21,7 +23,8 @@ def attack(model: Any, text: Input, attack: Attacks = None, *, label: str | None
         model: Anything that `load` opens.
         text: The text, or a pair of texts.
         attack: Names or `Attack` objects, which run in turn up to the first success. Default: the standard suite.
-        label: The text's true class. Default: the model's own answer.
+        label: The text's true class. Default: the model's own answer. Of a multi-label model, the one label to
+            remove; by default each that it gives.
 
     Returns:
         The result, whose `status` is "fooled" if `adversarial` holds a text on which the model is wrong.
@@ -44,12 +47,7 @@ def attack(model: Any, text: Input, attack: Attacks = None, *, label: str | None
     setup = Setup(model, model_options, AuditSettings(**vars(settings)), [text])
     setup.alphabet = alphabet([text, "abcdefghijklmnopqrstuvwxyz .,!?'-"])
     attacker = setup.attacker()
-    names = attacker.victim.model.labels
-    index = (
-        decisions(attacker.victim, settings.seed, [(0, text)])[0]
-        if label is None
-        else labels.find(label, names, "--label")
-    )
+    index = _truth(attacker.victim, text, label, settings.seed)
     require(index != attacker.target, f"The text already has the target class, {settings.target}.")
     results: list[Result] = []
     for each in chosen.values():
@@ -57,3 +55,16 @@ def attack(model: Any, text: Input, attack: Attacks = None, *, label: str | None
         if results[-1].status not in ("held", "untested"):
             return results[-1]
     return min(results, key=lambda result: result.status != "held")
+
+
+def _truth(victim: Victim, text: Input, label: str | None, seed: int) -> int | None:
+    if not isinstance(victim, HeadsVictim):
+        own = label is None
+        return (
+            decisions(victim, seed, [(0, text)])[0] if own else labels.find(str(label), victim.model.labels, "--label")
+        )
+    if label is not None:
+        return 1 << labels.find(label, victim.whole.labels, "--label")
+    (given,) = victim.sets(seed, [(0, text)])
+    require(given != 0, "The model gives this text no label, so there is none to remove.")
+    return given

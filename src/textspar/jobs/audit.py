@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from textspar.attacks.choice import Attacks
-from textspar.core import files
+from textspar.core import files, heads
 from textspar.core.specs import require
 from textspar.data import examples, labels
 from textspar.data.examples import Data
 from textspar.data.sampling import sample
-from textspar.jobs.auditing import baseline, execution, next_steps, resume, selection, spending
+from textspar.jobs.auditing import baseline, execution, multilabel, next_steps, resume, selection, spending
 from textspar.jobs.auditing.plan import helper_revisions, plan
 from textspar.jobs.auditing.setup import Row, Setup, alphabet, field_index
 from textspar.jobs.load import opened
@@ -74,7 +74,7 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
     setup = _set_up(model, model_options, settings, table, data_options.get("label_map"))
     loaded = spending.bounded(opened(model, model_options), setup, chosen, table)
     with spending.starting(setup, loaded):
-        attacker = setup.attacker(loaded)
+        attacker = setup.attacker(multilabel.tuned(loaded, setup, data_options, table))
         rows, run = plan(setup, attacker, chosen, table, earlier)
     _require_gateable(gate_settings, rows, run)
     with (
@@ -101,9 +101,12 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
 def _require_gateable(gate_settings: GateSettings, rows: list[Row], run: Run) -> None:
     """Before any attack is paid for."""
     names, matched = run["about"]["labels"], run["about"].get("data_classes")
+    attacked = {row.label for row in rows}
+    if "multi_label" in run["about"]:
+        attacked = {head for each in attacked for head in heads.members(each)}
     for label in (label for label, _ in gate_settings.floors() if label):
         require(
-            labels.find(label, names, "--fail-under", matched) in {row.label for row in rows},
+            labels.find(label, names, "--fail-under", matched) in attacked,
             f"No row of the class {label} is attacked, so there is nothing to gate on.",
         )
 

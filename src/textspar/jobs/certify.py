@@ -89,6 +89,7 @@ def certify(model: Any, data: Any, **options: Any) -> Certificates:
         isinstance(loaded, Hardened) and loaded.voter is not None,
         "Only a model hardened with ranmask or safer has a certificate.",
     )
+    require(not loaded.multi_label, "A certificate is for a vote among classes, so a multi-label model has none.")
     voter: Any = loaded.voter  # type: ignore[attr-defined]
     front = loaded.layers[0]  # type: ignore[attr-defined]
     require(

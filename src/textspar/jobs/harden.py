@@ -24,6 +24,7 @@ from textspar.training.job import Job
 from textspar.training.planning import Defenses, plan
 from textspar.training.processes import Team
 from textspar.training.session import BaseSession
+from textspar.training.thresholds import SetThresholds
 
 
 @takes(TrainSettings, DataOptions)
@@ -96,11 +97,12 @@ def _train(job: Job, run: BaseSession) -> ModelDescription:
     evasions, held = job.labelled(job.rows.evasions), job.labelled(job.rows.held_evasions)
     before = run.team.once(lambda: caught(run.classifier(fast=False), held) if held and job.fine_tuned else None)
     defenses = [*job.defenses, AddEvasions(evasions)] if evasions else job.defenses
+    defenses = defenses if job.thresholds is None else [SetThresholds(job.thresholds), *defenses]
     best = run.fit(defenses) if run.rows else run.add_layers(defenses)
     measured = ModelDescription(metrics={}, best_epoch=best.get("epoch"))
     if run.validation and run.team.rank == 0:
         model, inputs = run.classifier(fast=False), [row.input for row in run.validation]
-        if not best or model.pipeline.splitter:  # passages are set after training, and change answers
+        if not best or model.pipeline.splitter or model.multi_label:  # passages and thresholds are set after training
             best = metrics.evaluate(model, inputs, [row.label for row in run.validation])
         measured["metrics"] = {key: best[key] for key in ("accuracy", "auroc", "weighted_f1")}
         if run.layers:

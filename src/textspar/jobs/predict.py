@@ -7,7 +7,7 @@ from textspar.core.text import Input
 from textspar.data import examples
 from textspar.data.examples import Data
 from textspar.jobs.load import opened
-from textspar.models.classifier import Classifier, softmax
+from textspar.models.classifier import Classifier
 from textspar.settings.data import DataOptions
 from textspar.settings.declaration import split, takes
 from textspar.settings.model import ModelOptions
@@ -16,7 +16,7 @@ from textspar.settings.model import ModelOptions
 class Prediction(TypedDict):
     row: NotRequired[int]
     text: Input
-    predicted: str | None
+    predicted: str | list[str] | None
     probabilities: dict[str, float]
     flagged: bool
     error: NotRequired[str]
@@ -32,7 +32,7 @@ def predict(model: Any, data: Any, **options: Any) -> list[Prediction]:
 
     Returns:
         For each row: `row`, `text`, `predicted`, `probabilities` by class name, and `flagged`, which is true if a
-        `flag` layer marks the text; `error` where the model fails.
+        `flag` layer marks the text; `error` where the model fails. A multi-label model's `predicted` is a list.
 
     Examples:
         >>> def spam(texts):
@@ -47,7 +47,7 @@ def predict(model: Any, data: Any, **options: Any) -> list[Prediction]:
 def predictions(classifier: Classifier, table: Data) -> list[Prediction]:
     def classify(inputs: list[Input]) -> list[Prediction]:
         try:
-            scores, classes = classifier.serve(inputs)
+            answers = classifier.serve(inputs)
         except ModelError as error:
             if len(inputs) > 1:
                 return classify(inputs[: len(inputs) // 2]) + classify(inputs[len(inputs) // 2 :])
@@ -63,12 +63,16 @@ def predictions(classifier: Classifier, table: Data) -> list[Prediction]:
         return [
             {
                 "text": value,
-                "predicted": classifier.labels[decided],
+                "predicted": decided,
                 "probabilities": dict(zip(classifier.labels, row.tolist(), strict=True)),
                 "flagged": flagged,
             }
             for value, row, decided, flagged in zip(
-                inputs, softmax(scores), classes, classifier.flagged(inputs), strict=True
+                inputs,
+                classifier.probabilities(answers.scores),
+                classifier.named(answers),
+                classifier.flagged(inputs),
+                strict=True,
             )
         ]
 

@@ -47,6 +47,10 @@ class VotingLayer(Layer):
         """From [texts, draws, classes] to the logarithm of each class's share of the votes."""
         return np.log((scores.argmax(2)[..., None] == np.arange(scores.shape[2])).mean(1).clip(1e-12))
 
+    def combine_heads(self, logits: np.ndarray) -> np.ndarray:
+        """For a multi-label model. A label's median reaches any threshold just when most of its draws do."""
+        return np.sort(logits, 1)[:, (logits.shape[1] - 1) // 2]
+
 
 @dataclass
 class FlagLayer(Layer):

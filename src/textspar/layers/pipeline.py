@@ -18,8 +18,8 @@ _VOTED_TOGETHER = 16  # texts
 
 
 class Pipeline:
-    def __init__(self, layers: Sequence[Layer]) -> None:
-        self.layers = list(layers)
+    def __init__(self, layers: Sequence[Layer], multi_label: bool = False) -> None:
+        self.layers, self.multi_label = list(layers), multi_label
         self.voter = next((layer for layer in layers if isinstance(layer, VotingLayer)), None)
         self.splitter = next((layer for layer in layers if isinstance(layer, PassageLayer)), None)
         self.token_layers = [layer for layer in layers if isinstance(layer, TokenLayer)]
@@ -59,5 +59,6 @@ class Pipeline:
             group = slice(at, at + _VOTED_TOGETHER)
             copies = [value for value in inputs[group] for _ in range(draws)]
             scores = leading(*self.once(model, copies, [seed + draw for seed in seeds[group] for draw in range(draws)]))
-            parts.append(self.voter.combine(scores.reshape(-1, draws, scores.shape[1])))
+            combine = self.voter.combine_heads if self.multi_label else self.voter.combine
+            parts.append(combine(scores.reshape(-1, draws, scores.shape[1])))
         return by_largest(np.concatenate(parts))

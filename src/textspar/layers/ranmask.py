@@ -29,6 +29,10 @@ class RandomMasks(VotingLayer):
             return super().combine(scores)
         return (scores / np.linalg.norm(scores, axis=2, keepdims=True).clip(1e-12)).mean(1)
 
+    def combine_heads(self, logits: np.ndarray) -> np.ndarray:
+        """Unscaled, since thresholds depend on the scale."""
+        return super().combine_heads(logits) if self.rule == "vote" else logits.mean(1)
+
     def threat(self) -> str:
         return (
             "The radius counts words replaced by any other single words. "

@@ -15,10 +15,21 @@ from textspar.layers.restore import Restorer
 from textspar.layers.safer import RandomSynonyms
 from textspar.layers.sem import SynonymCodes
 from textspar.layers.spelling import Speller
-from textspar.layers.windows import Windows
+from textspar.layers.windows import HeadWindows, Windows
 
 # In the order in which they run: suspicion, repairs, codes, noise, passages, tokens.
-_KINDS = (Flag, Restorer, Normalizer, Speller, SynonymCodes, RandomSynonyms, RandomMasks, Windows, MaskInsertion)
+_KINDS = (
+    Flag,
+    Restorer,
+    Normalizer,
+    Speller,
+    SynonymCodes,
+    RandomSynonyms,
+    RandomMasks,
+    Windows,
+    HeadWindows,
+    MaskInsertion,
+)
 LAYERS: dict[str, type[Layer]] = {kind.kind: kind for kind in _KINDS}
 
 

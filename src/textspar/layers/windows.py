@@ -38,12 +38,15 @@ class Windows(PassageLayer):
     levels: list[float]  # for each size, the lead that a lone passage needs
     slopes: list[float]  # what is added to that for each factor of e in the number of passages
 
+    def leads(self, scores: np.ndarray) -> np.ndarray:
+        return lead(scores, self.label)
+
     def passages(self, value: Input) -> list[Input]:
         return [value, *(part for size in self.sizes for part in cut(value, size))]
 
     def merge(self, values: Sequence[Input], answers: Answers) -> Answers:
         """The whole text's answer, unless a passage has the guarded class by more than honest ones reach by chance."""
-        leads, wholes, surplus, at = lead(answers.scores, self.label), [], [], 0
+        leads, wholes, surplus, at = self.leads(answers.scores), [], [], 0
         for value in values:
             wholes.append(at)
             at, best = at + 1, -math.inf
@@ -55,3 +58,14 @@ class Windows(PassageLayer):
         scores, raised = answers.scores[wholes], np.array(surplus)
         scores[:, self.label] += np.maximum(raised - leads[wholes], 0)
         return Answers(scores, np.where(raised > 0, self.label, answers.classes[wholes]))
+
+
+@dataclass
+class HeadWindows(Windows):
+    """Guards one label of a multi-label model. A label has no rival, so its lead is that over its threshold."""
+
+    kind = "head-windows"
+    cut: float  # the threshold, as a logit
+
+    def leads(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, self.label] - self.cut

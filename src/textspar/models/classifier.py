@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from random import Random, SystemRandom
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from textspar.core import heads
 from textspar.core.scores import Answers as Answers
 from textspar.core.scores import by_largest
 from textspar.core.scores import leading as leading
@@ -42,6 +43,8 @@ class Classifier:
     random: bool | None = False  # whether it draws at prediction time; None where only asking twice can tell
     votes = False  # its decision already combines many draws
     flags = False  # it has a layer that marks suspicious texts
+    multi_label = False  # its scores are a logit for each label; `Answers.classes` then means nothing
+    thresholds: Sequence[float] = ()  # of a multi-label model, one for each label; none stands for 0.5
     has_gradient = False
     costly = False  # a pass takes far longer than the scheduling around it
     paid = False  # its calls may cost money, and `usage["calls"]` counts each text that was sent
@@ -53,11 +56,24 @@ class Classifier:
 
     def predict_proba(self, texts: Sequence[Input], seed: int | None = None) -> np.ndarray:
         """One row of class probabilities for each text, in the order of `labels`."""
-        return softmax(self.serve(texts, seed).scores)
+        return self.probabilities(self.serve(texts, seed).scores)
 
-    def predict(self, texts: Sequence[Input], seed: int | None = None) -> list[str]:
-        """The model's own decision for each text."""
-        return [self.labels[index] for index in self.serve(texts, seed).classes]
+    def predict(self, texts: Sequence[Input], seed: int | None = None) -> list[Any]:
+        """The model's own decision for each text: a class, or for a multi-label model a list of labels."""
+        return self.named(self.serve(texts, seed))
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return heads.sigmoid(scores) if self.multi_label else softmax(scores)
+
+    def given(self, answers: Answers) -> np.ndarray:
+        """For each text and label, whether the model gives it."""
+        if self.multi_label:
+            return heads.margins(answers.scores, self.thresholds) > 0
+        return answers.classes[:, None] == np.arange(len(self.labels))
+
+    def named(self, answers: Answers) -> list[Any]:
+        found = [[self.labels[at] for at in np.flatnonzero(row)] for row in self.given(answers)]
+        return found if self.multi_label else [name for (name,) in found]
 
     def read(self, texts: Sequence[Input]) -> list[Input]:
         """The texts as the model will see them, after the inference layers that rewrite without chance."""

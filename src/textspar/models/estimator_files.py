@@ -2,7 +2,7 @@
 
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +79,8 @@ class StoredEstimator:
     estimator: Any
     labels: list[str]  # in the order of its `classes_`
     kind: str = KIND
+    multi_label: bool = False
+    thresholds: Sequence[float] = ()  # none keeps the estimator's own
 
     def save(self, folder: Path) -> None:
         import skops.io

@@ -31,6 +31,8 @@ class Savable(Protocol):
 
     kind: str
     labels: list[str]
+    multi_label: bool
+    thresholds: Sequence[float]
 
     def save(self, folder: Path) -> None: ...
 
@@ -73,11 +75,17 @@ def open_network(
     if description.get("kind") not in KINDS:
         network = Transformer.load(name, None, max_length, trust_remote_code)
         network.labels = description.get("labels", network.labels)  # a model with one logit has no place for two names
-        return network, description
+        return _described(network, description), description
     try:
-        return WordNetwork.load(Path(name)), description
+        return _described(WordNetwork.load(Path(name)), description), description
     except Exception as error:
         raise TextsparError(f"Cannot load the model folder '{name}': {first_line(error)}") from error
+
+
+def _described(network: "Network", description: ModelDescription) -> "Network":
+    if "thresholds" in description:
+        network.multi_label, network.thresholds = True, description["thresholds"]
+    return network
 
 
 def holds_estimator(name: str) -> bool:
@@ -86,7 +94,7 @@ def holds_estimator(name: str) -> bool:
 
 def open_estimator(name: str, allow_pickle: bool) -> Classifier:
     description, inner = describe(name), EstimatorClassifier(estimator_files.load(Path(name), allow_pickle), name)
-    inner.labels = description["labels"]
+    inner.labels, inner.thresholds = description["labels"], description.get("thresholds") or inner.thresholds
     return with_layers(inner, name, description)
 
 
@@ -108,6 +116,8 @@ def _card(description: ModelDescription, layers: Sequence[Layer]) -> str:
         "---\npipeline_tag: text-classification\ntags: [textspar]\n---\n\n# A text classifier hardened with textspar\n",
         f"- Built on: `{description['base']}`",
         f"- Classes: {', '.join(f'`{json.dumps(label)}`' for label in description['labels'])}",
+        *["- Multi-label: each label has its own threshold, which plain libraries do not apply"]
+        * ("thresholds" in description),
         f"- Defenses: {', '.join(f'`{name}`' for name in description['defenses']) or 'none'}",
         *(
             f"- Validation {name.replace('_', ' ')}: {value:.4f}"
@@ -145,6 +155,8 @@ def save(
 ) -> None:
     """Write into `draft`, and only then put it in the place of `out`."""
     description: ModelDescription = {"format": FORMAT, "kind": model.kind, "labels": model.labels, **about}
+    if model.multi_label:
+        description["thresholds"] = list(model.thresholds)
     old = draft.with_name("replaced")
     try:
         for leftover in (draft, old):

@@ -34,8 +34,8 @@ class Hardened(Classifier):
         super().__init__(inner.labels, inner.name)
         self.inner, self.layers, self.training_keys = inner, list(layers), training_keys
         self.usage, self.notes, self.has_gradient = inner.usage, inner.notes, inner.has_gradient
-        self.costly = inner.costly
-        self.pipeline = Pipeline(layers)
+        self.costly, self.multi_label, self.thresholds = inner.costly, inner.multi_label, inner.thresholds
+        self.pipeline = Pipeline(layers, self.multi_label)
         self.voter, self.flags = self.pipeline.voter, bool(self.pipeline.flag_layers)
         self.random, self.votes = self.pipeline.random or inner.random, self.voter is not None
 

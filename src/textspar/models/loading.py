@@ -17,6 +17,7 @@ from textspar.models.adapters.estimator import EstimatorClassifier
 from textspar.models.adapters.function import FunctionClassifier
 from textspar.models.classifier import Classifier
 from textspar.models.estimator_files import PICKLES, unpickle
+from textspar.models.multilabel import declared
 from textspar.models.repository import has_file
 from textspar.settings.model import ModelOptions
 
@@ -69,7 +70,7 @@ def open_model(model: Any, options: ModelOptions) -> Classifier:
     if labels and labels != loaded.labels:
         loaded = copy.copy(loaded)  # it may be the caller's
         loaded.labels = renamed(loaded.labels, labels) if loaded.labels else labels
-    return loaded
+    return declared(loaded, options.get("scores") == "sigmoid", options.get("thresholds"))
 
 
 def _open(model: Any, options: ModelOptions) -> Classifier:
@@ -137,7 +138,8 @@ def _function(model: Any, options: ModelOptions) -> Classifier:
     if wrapper:
         return FunctionClassifier(model, labels, options.get("scores") or "auto", _name_of(model), 32)
     batch = getattr(model, "batch_size", 512)
-    return FunctionClassifier(model, labels, options.get("scores") or "probabilities", _name_of(model), batch)
+    loaded = FunctionClassifier(model, labels, options.get("scores") or "probabilities", _name_of(model), batch)
+    return declared(loaded, False, getattr(model, "thresholds", None)) if loaded.multi_label else loaded
 
 
 def _estimator(model: Any, options: ModelOptions) -> Classifier:

@@ -14,20 +14,13 @@ from textspar.models.adapters.answers import at_floor
 from textspar.models.adapters.server import Server
 from textspar.models.classifier import Classifier, Gradient, GradientQuery, Seeds
 from textspar.models.hardened import Hardened
+from textspar.models.multilabel import whole
 from textspar.records.ledger import Answer, Ledger
 
 REPEATS = 8  # the most texts that are asked twice to see whether the model is steady
 _JITTER = 0.02  # the most by which a probability may move between two calls and still guide a search
 _VOTES = 7
 _REMEMBERED = 1 << 20
-
-
-def _moved(one: Answer, other: Answer) -> float:
-    return float(np.abs(softmax(np.array(one.scores)) - softmax(np.array(other.scores))).max())
-
-
-def _differ(one: Answer, other: Answer) -> bool:
-    return one.predicted != other.predicted or _moved(one, other) > _JITTER
 
 
 class Metered(Classifier):
@@ -38,9 +31,19 @@ class Metered(Classifier):
         self.inner, self.ledger, self.meter = inner, ledger, Meter(limit, ledger.calls)
         self.usage, self.notes, self.random = inner.usage, inner.notes, inner.random
         self.has_gradient, self.costly = inner.has_gradient, inner.costly
+        self.multi_label, self.thresholds = inner.multi_label, inner.thresholds
         self._server: Server[object] | None = getattr(inner, "server", None)
         server = self._server
         self._step = 4 * server.batch * server.settings.concurrency if server else getattr(inner, "batch", 256)
+
+    def _moved(self, one: Answer, other: Answer) -> float:
+        return float(np.ptp(self.probabilities(np.array([one.scores, other.scores])), axis=0).max())
+
+    def _decision(self, answer: Answer) -> object:
+        return self.named(Answers(np.array([answer.scores]), np.array([answer.predicted])))[0]
+
+    def _differ(self, one: Answer, other: Answer) -> bool:
+        return self._decision(one) != self._decision(other) or self._moved(one, other) > _JITTER
 
     def _call(self, inputs: list[Input], settled: bool) -> list[Answer]:
         """A server counts for itself, since it also sends texts again."""
@@ -88,8 +91,8 @@ class Metered(Classifier):
     def _settle(self, inputs: list[Input]) -> None:
         """A search keeps its luckiest draw. So a second must agree with it, or else the majority of several decides."""
         for value, again in zip(inputs, self._fresh(inputs), strict=True):
-            votes = self._fresh([value] * _VOTES) if _differ(self.ledger.answers[value], again) else [again]
-            classes = [each.predicted for each in votes]
+            votes = self._fresh([value] * _VOTES) if self._differ(self.ledger.answers[value], again) else [again]
+            classes = list(map(self._decision, votes))
             self.ledger.note(
                 self.meter.calls, self.labels, {value: votes[classes.index(max(classes, key=classes.count))]}
             )
@@ -115,7 +118,7 @@ class Metered(Classifier):
         scores = np.array([each.scores for each in known.values()])
         order = np.argsort(softmax(scores).max(1), kind="stable")[: REPEATS // (1 if at_floor(scores).all() else 2)]
         texts = [list(known)[at] for at in order]
-        moved = max(map(_moved, map(known.__getitem__, texts), self._fresh(texts)))
+        moved = max(map(self._moved, map(known.__getitem__, texts), self._fresh(texts)))
         self.ledger.steadiness = "random" if moved > _JITTER else "jitters" if moved > 1e-6 else "steady"
         self.ledger.note(self.meter.calls, self.labels, {})
 
@@ -124,7 +127,7 @@ class Metered(Classifier):
         for _ in range(3):
             inputs = inputs[: self.meter.left]
             now = zip(inputs, self._fresh(inputs), strict=True)
-            inputs = [value for value, answer in now if _differ(self.ledger.answers[value], answer)]
+            inputs = [value for value, answer in now if self._differ(self.ledger.answers[value], answer)]
             if not self.meter.left:
                 break
         return bool(inputs)
@@ -146,6 +149,7 @@ class Metered(Classifier):
 
 def innermost(model: Classifier) -> Classifier:
     """What is asked once the inference layers have read a text."""
+    model = whole(model)
     return model.inner if isinstance(model, Hardened) else model
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 from textspar.core.errors import TextsparError
-from textspar.core.scores import softmax
 from textspar.core.text import Input
 from textspar.models.classifier import Classifier
 
@@ -30,9 +29,10 @@ def as_input(item: object) -> Input:
 def records(model: Classifier, inputs: Sequence[Input]) -> list[list[Record]]:
     """For each input, a record for each class: the decision first, then the others by falling score."""
     answers, results = model.serve(inputs), []
-    for row, decided, flagged in zip(softmax(answers.scores), answers.classes, model.flagged(inputs), strict=True):
+    chances = model.probabilities(answers.scores)
+    for row, given, flagged in zip(chances, model.given(answers), model.flagged(inputs), strict=True):
         found = [
-            Record(label=label, score=float(row[at]), predicted=bool(at == decided), flagged=bool(flagged))
+            Record(label=label, score=float(row[at]), predicted=bool(given[at]), flagged=bool(flagged))
             for at, label in enumerate(model.labels)
         ]
         results.append(sorted(found, key=lambda record: (not record["predicted"], -record["score"])))

@@ -44,6 +44,7 @@ class ModelDescription(TypedDict, total=False):
     format: int
     kind: str  # transformer, cnn, bilstm or estimator
     labels: list[str]  # the classes, in the order of the scores
+    thresholds: list[float]  # only of a multi-label model, one for each label; empty for its own, or else 0.5
     version: str  # of the textspar that wrote it
     base: str  # the model that training started from
     defenses: list[str]  # each as name:key=value,..., the base's first

@@ -68,3 +68,26 @@ class Result:
         body = "".join(_HTML[kind].format(escape(text)) for kind, text in self.pieces())
         head = escape(visible(f"{self.attack}: {self.status}, {self.label} → {self.predicted}"))
         return f'<p class="tex2jax_ignore mathjax_ignore"><b>{head}</b><br>{body}</p>'
+
+
+class Loss(TypedDict):
+    """How the search for a text without some labels ended."""
+
+    status: Status
+    stop: str
+    adversarial: Input | None
+    edits: int
+    flagged: bool | None
+
+
+@dataclass
+class HeadsResult(Result):
+    """Of a multi-label model. It is fooled if any label in `held` was lost, and misclassified if there is none.
+
+    `label` and the predictions are sets of labels, written with + between them.
+    """
+
+    held: list[str] = dataclasses.field(default_factory=list)  # the true labels that the model gives the original
+    lost: list[str] = dataclasses.field(default_factory=list)  # those of them that it does not give `adversarial`
+    labels: dict[str, Loss] = dataclasses.field(default_factory=dict)  # the search for each true label alone
+    all_labels: Loss | None = None  # and for all of `held` at once

@@ -52,6 +52,29 @@ class Filter(TypedDict):
     evasion_rate_interval: NotRequired[Interval]
 
 
+class Evasion(TypedDict, total=False):
+    """Of the rows that have a label: the share that lack it before or after an attack. Errors are left out."""
+
+    evasion_rate: float | None
+    evasion_rate_interval: Interval
+    outcomes: dict[Outcome, int]
+
+
+class Head(Evasion):
+    """One label of a multi-label model. The other examples are unedited rows that do not have it."""
+
+    threshold: float
+    other_examples: int
+    false_positive_rate: float | None
+    false_positive_rate_interval: Interval
+
+
+class MultiLabel(TypedDict):
+    heads: dict[str, Head]  # those that the data has labels for
+    any_label: Filter  # a false positive is a row that gets any label that it does not have
+    all_labels: NotRequired[Evasion]  # a row evades when it is left with none of its labels
+
+
 class UniversalPadding(TypedDict):
     """The one padding that worked on most rows. Its rate is over other rows than those that it was found on."""
 
@@ -137,6 +160,7 @@ class About(TypedDict):
     data_classes: NotRequired[dict[str, int]]
     answers_vary: NotRequired[bool]  # where all rows are of one class: whether any other text got another
     filter: NotRequired[Filter]
+    multi_label: NotRequired[MultiLabel]
     flag: NotRequired[Flagging]
     universal_padding: NotRequired[UniversalPadding]
     transfer: NotRequired[Transfer]

@@ -11,7 +11,7 @@ from textspar.core import files
 from textspar.core.errors import TextsparError
 from textspar.core.specs import require
 from textspar.records import format1
-from textspar.records.result import Result
+from textspar.records.result import HeadsResult, Result
 from textspar.records.run import Run
 
 FORMAT = 2
@@ -24,9 +24,10 @@ def _line(result: Result) -> str:
 
 def _result(line: bytes) -> Result:
     record = json.loads(line)
-    known: dict[str, Any] = {each.name: record[each.name] for each in fields(Result) if each.name in record}
+    kind = HeadsResult if "held" in record else Result
+    known: dict[str, Any] = {each.name: record[each.name] for each in fields(kind) if each.name in record}
     known |= {key: tuple(known[key]) for key in ("original", "adversarial") if isinstance(known[key], list)}
-    return Result(**known)
+    return kind(**known)
 
 
 def read(folder: Path) -> tuple[Run, list[Result]]:

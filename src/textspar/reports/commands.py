@@ -9,7 +9,8 @@ from textspar.records.run import Summary
 
 Command = list[str]
 TRAINING_DATA, VALIDATION_DATA = "TRAINING_DATA", "VALIDATION_DATA"
-_OPENING = ("labels", "max_length", "trust_remote_code", "allow_pickle")  # the settings that `harden` needs too
+# The settings that `harden` needs too.
+_OPENING = ("labels", "label_separator", "thresholds", "max_length", "trust_remote_code", "allow_pickle")
 
 
 def _command(*words: str | None) -> list[Command]:

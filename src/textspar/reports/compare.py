@@ -38,6 +38,8 @@ def _changed_settings(first: Summary, other: Summary) -> list[str]:
         for each in compared(AuditSettings)
         if each.name in was.keys() & now.keys() and was[each.name] != now[each.name]
     ]
+    if ("multi_label" in first) != ("multi_label" in other):
+        found.append("only one of the two attacked every label of a multi-label model")
     indices = [summary.get("data_classes", {}) for summary in (first, other)]
     names = [
         {name: summary["labels"][at] for name, at in summary.get("data_classes", {}).items()}
@@ -65,9 +67,13 @@ def _changed_attacks(first: Summary, other: Summary, attacks: Sequence[str]) -> 
     ]
 
 
+def _honest_rows(summary: Summary) -> Filter | None:
+    return summary["multi_label"]["any_label"] if "multi_label" in summary else summary.get("filter")
+
+
 def _gaps(name: str, audit: Audit) -> list[str]:
     failed = len({result.row for result in audit.results if result.status == "error"})
-    failed += audit.summary["filter"].get("errors", 0) if "filter" in audit.summary else 0
+    failed += others.get("errors", 0) if (others := _honest_rows(audit.summary)) else 0
     return [f"{name} is unfinished"] * audit.summary["partial"] + [f"{name} has errors on {failed} row(s)"] * bool(
         failed
     )
@@ -136,11 +142,8 @@ def compare(audits: Mapping[str, Audit]) -> Comparison:
     for name, audit in others:
         pair = base.summary, audit.summary
         tests[name] = _tests(rows[first], rows[name], audit.summary, attacks)
-        if (
-            "filter" in pair[0]
-            and "filter" in pair[1]
-            and (test := _false_positives(pair[0]["filter"], pair[1]["filter"]))
-        ):
+        before, after = map(_honest_rows, pair)
+        if before and after and (test := _false_positives(before, after)):
             tests[name][FALSE_POSITIVES] = [test]
         differences[name] = [
             *_changed_settings(*pair),

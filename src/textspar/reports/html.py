@@ -11,7 +11,7 @@ from markupsafe import escape
 from textspar.core.text import visible
 from textspar.records.result import Result
 from textspar.records.run import Summary
-from textspar.reports import changes, examples, lead, tricks, wording
+from textspar.reports import changes, examples, lead, multilabel, tricks, wording
 from textspar.reports.advice import Step, advice
 from textspar.reports.audit import Audit
 from textspar.reports.compare import WORST, compare
@@ -51,6 +51,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"wording": wording, "lead": lead, "changes": changes, "examples": examples}
+    environment.globals["multilabel"] = multilabel
     environment.tests["unattacked"] = unattacked
     environment.filters["shell"] = shlex.join
     return environment

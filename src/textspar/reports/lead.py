@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from textspar.records.result import Result
 from textspar.records.run import Outcome, Summary
-from textspar.reports import stats, tricks, wording
+from textspar.reports import multilabel, stats, tricks, wording
 from textspar.reports.verdict import outcome, unattacked
 from textspar.reports.wording import counted, rounded
 
@@ -109,7 +109,7 @@ def lead(summary: Summary, results: Sequence[Result]) -> Lead:
 def filter_lines(summary: Summary) -> list[str]:
     """With --only-label: how much of that class gets through, and how much else is mistaken for it."""
     if "filter" not in summary:
-        return []
+        return multilabel.lines(summary)
     entry, outcomes, lines = summary["filter"], summary["outcomes"], []
     if outcomes["misclassified"] and not unattacked(summary):
         through = outcomes["fooled"] + outcomes["misclassified"]

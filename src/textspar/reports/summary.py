@@ -7,8 +7,20 @@ from typing import cast, get_args
 from rapidfuzz.distance import Levenshtein
 
 from textspar.records.result import Result
-from textspar.records.run import Accuracies, AttackFigures, Figures, Flagging, Interval, Notice, Outcome, Run, Summary
-from textspar.reports import stats
+from textspar.records.run import (
+    About,
+    Accuracies,
+    AttackFigures,
+    Evasion,
+    Figures,
+    Flagging,
+    Interval,
+    Notice,
+    Outcome,
+    Run,
+    Summary,
+)
+from textspar.reports import multilabel, stats
 from textspar.reports.verdict import by_row, is_clean, outcome, survived, unattacked, verdict
 
 FORMAT = 1  # of summary.json, which has only ever gained keys
@@ -75,6 +87,25 @@ def _flagging(measured: Flagging, results: Sequence[Result]) -> Flagging:
     names = dict.fromkeys(result.attack for result in results)
     attacks = {name: caught([each for each in results if each.attack == name])[0] for name in names}
     return {**measured, "right_or_flagged": share, "right_or_flagged_interval": interval, "attacks": attacks}
+
+
+def _evasion(results: Sequence[Result], about: About) -> Evasion:
+    rows = list(by_row(results).values())
+    outcomes = Counter(outcome(row, about) for row in rows)
+    rate, interval = stats.share([not survived(row) for row in rows if outcome(row, about) != "error"])
+    counts = {name: outcomes[name] for name in get_args(Outcome)}
+    return Evasion(evasion_rate=rate, evasion_rate_interval=interval, outcomes=counts)
+
+
+def _add_heads(figures: Figures, results: Sequence[Result]) -> None:
+    measured = figures["multi_label"]
+    own = {name: multilabel.of_label(results, name) for name in measured["heads"]}
+    figures["classes"] = {name: _accuracies(list(by_row(each).values())) for name, each in own.items() if each}
+    figures["multi_label"] = {
+        **measured,
+        "heads": {name: {**head, **_evasion(own[name], figures)} for name, head in measured["heads"].items()},
+        "all_labels": _evasion(multilabel.of_all_labels(results), figures),
+    }
 
 
 def _warnings(figures: Figures, results: Sequence[Result]) -> list[Notice]:
@@ -155,6 +186,8 @@ def _figures(run: Run, results: Sequence[Result]) -> Figures:
     if "filter" in about:  # a row on which the model failed has not evaded it
         evaded = stats.share([not survived(row) for row in rows if outcome(row, about) != "error"])
         figures["filter"] = {**about["filter"], "evasion_rate": evaded[0], "evasion_rate_interval": evaded[1]}
+    if "multi_label" in about:
+        _add_heads(figures, results)
     if "flag" in about:
         figures["flag"] = _flagging(about["flag"], results)
     if not names and (transfer := about.get("transfer")):

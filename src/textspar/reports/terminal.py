@@ -14,7 +14,7 @@ from rich.text import Text
 from textspar.core.text import visible
 from textspar.records.result import Result
 from textspar.records.run import Notice, Summary
-from textspar.reports import changes, commands, lead, tricks, wording
+from textspar.reports import changes, commands, lead, multilabel, tricks, wording
 from textspar.reports.advice import Step, advice
 from textspar.reports.audit import Audit
 from textspar.reports.compare import Comparison, compare
@@ -126,6 +126,8 @@ def audit_view(audit: Audit) -> Group:
     counts = ", ".join(f"{label} {entry['examples']}" for label, entry in summary["classes"].items())
     title = f"{summary['model']} on {summary['examples']} rows{counts and f' ({counts})'}, with 95% intervals"
     parts: list[RenderableType] = [plain(title, "bold"), *(_attacks_view(audit) if summary["attacks"] else [])]
+    if heads := multilabel.table(summary):
+        parts += [table(multilabel.COLUMNS, heads), plain(multilabel.LEGEND, "dim")]
     if transfer := summary.get("transfer"):
         rows = [[name, _cell(replayed, "accuracy")] for name, replayed in transfer["attacks"].items()]
         parts += [

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import get_args
 
-from textspar.records.result import Result
+from textspar.records.result import HeadsResult, Result
 from textspar.records.run import About, Figures, Outcome, Verdict
-from textspar.reports import stats
+from textspar.reports import multilabel, stats
 
 NO_ATTACK = "none"
 _OFTEN, _EASILY = 0.2, 0.5  # shares of the right answers that are overturned
@@ -31,7 +31,7 @@ def survived(row: Sequence[Result]) -> bool:
 
 
 def is_clean(row: Sequence[Result]) -> bool:
-    return any(result.clean_predicted == result.label for result in row)
+    return any(each.held if isinstance(each, HeadsResult) else each.clean_predicted == each.label for each in row)
 
 
 def unattacked(figures: Figures) -> bool:
@@ -48,6 +48,8 @@ def outcome(row: Sequence[Result], about: About) -> Outcome:
 
 def _cannot_tell_apart(figures: Figures, results: Sequence[Result], label: str | None) -> str | None:
     """A model that gives every text one answer is never fooled out of it."""
+    if "multi_label" in figures:
+        return multilabel.doubt(figures, results, label)
     answers = [(row[0].label, row[0].clean_predicted) for row in by_row(results).values() if row[0].clean_predicted]
     classes = {truth for truth, _ in answers}
     if "filter" in figures and figures["filter"]["other_examples"]:
@@ -79,6 +81,8 @@ def _loss(figures: Figures, counts: Counter[Outcome], lost: float, whole: bool) 
 
 def verdict(figures: Figures, results: Sequence[Result], label: str | None = None) -> Verdict:
     """What a run shows, about all its rows or those of one class."""
+    if label is not None and "multi_label" in figures:
+        results = multilabel.of_label(results, label)
     counts = Counter(outcome(row, figures) for row in by_row(results).values() if label in (None, row[0].label))
     right = counts.total() - counts["misclassified"] - counts["error"]
     if figures["partial"]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from textspar.core.specs import require
 from textspar.settings import model, rows
@@ -55,6 +55,13 @@ class AuditSettings(AttackSettings, SampleSettings):
         str | None,
         Setting("Attack this class alone, and count how often other rows get it.", metavar="LABEL", group=rows.GROUP),
     ] = None
+    thresholds_from: Annotated[
+        Any,
+        Setting(
+            "Labelled rows on which to tune each threshold of a multi-label model.",
+            metavar="DATA", typed=str | None, group=model.GROUP, stored=False,
+        ),
+    ] = None  # fmt: skip
     edit: Annotated[
         str | None, Setting("Of a pair, the text to edit. Default: the second.", metavar="COLUMN", group=_ATTACKER)
     ] = None

@@ -16,7 +16,16 @@ class DataOptions(TypedDict, total=False):
         str | Sequence[str] | None,
         Setting("The text column. Give it twice for pairs.", metavar="COLUMN", typed=list[str] | None, group=_GROUP),
     ]
-    label: Annotated[str | None, Setting("The label column.", metavar="COLUMN", group=_GROUP)]
+    label: Annotated[
+        str | Sequence[str] | None,
+        Setting(
+            "The label column. Repeat it for multi-label data with a column of 0 and 1 for each label.",
+            metavar="COLUMN", typed=list[str] | None, group=_GROUP,
+        ),
+    ]  # fmt: skip
+    label_separator: Annotated[
+        str | None, Setting("What stands between the labels in a cell of multi-label data.", group=_GROUP)
+    ]
     label_map: Annotated[
         LabelMap,
         Setting("The data's classes as the model's: ham=LABEL_0,spam=LABEL_1.", typed=str | None, group=_GROUP),

@@ -1,11 +1,12 @@
 """How to open and run the model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, TypedDict
 
 from textspar.settings.declaration import WHOLE, Setting
 
 GROUP = "Running the model"
+GivenThresholds = str | float | Sequence[float] | Mapping[str, float] | None
 
 # `harden` takes these too.
 Labels = Annotated[
@@ -24,9 +25,19 @@ AllowPickle = Annotated[
 class ModelOptions(TypedDict, total=False):
     labels: Labels
     scores: Annotated[
-        Literal["probabilities", "logits"] | None,
-        Setting("What a function returns: probabilities (the default) or logits.", typed=str | None, group=GROUP),
-    ]
+        Literal["probabilities", "logits", "sigmoid"] | None,
+        Setting(
+            "What a function returns: probabilities (the default), logits, or sigmoid for a multi-label model.",
+            typed=str | None, group=GROUP,
+        ),
+    ]  # fmt: skip
+    thresholds: Annotated[
+        GivenThresholds,
+        Setting(
+            "From what probability a multi-label model gives a label: 0.3, or joy=0.3,anger=0.6. Default: its own.",
+            typed=str | None, group=GROUP,
+        ),
+    ]  # fmt: skip
     layers: Annotated[
         Sequence[str] | None,
         Setting(

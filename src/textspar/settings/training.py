@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from textspar.settings import rows
 from textspar.settings.data import StrPath
 from textspar.settings.declaration import ABOVE_0, AT_LEAST_0, WHOLE, Rule, Setting
-from textspar.settings.model import AllowPickle, Device, Labels, MaxLength, TrustRemoteCode
+from textspar.settings.model import AllowPickle, Device, GivenThresholds, Labels, MaxLength, TrustRemoteCode
 
 _RATE = Rule("above 0 and at most 1e30", lambda value: 0 < value <= 1e30)  # Adam's steps must fit 32 bits
 _training = partial(Setting, group="Training")
@@ -40,6 +40,14 @@ class TrainSettings:
     keep: Annotated[
         StrPath | Sequence[str] | None,
         _training("Words that the layers must leave as they are, one on each line.", metavar="FILE", typed=str | None),
+    ] = None
+    thresholds: Annotated[
+        GivenThresholds,
+        _training(
+            "A multi-label model's: 0.3, joy=0.3,anger=0.6, or validation to tune each on the validation rows. "
+            "Default: a new model's are tuned, and any other keeps its own.",
+            typed=str | None,
+        ),
     ] = None
     preset: Annotated[str | None, _training("A paper's protocol: mi4d-paper or wladl-paper.")] = None
     epochs: Annotated[

@@ -99,7 +99,7 @@ def layered(model: Classifier, int8: bool) -> Hardened:
 
 
 def source_of(model: Hardened, int8: bool) -> str:
-    return digest(model.identity(), model.labels, int8)
+    return digest(model.identity(), model.labels, int8, *[list(model.thresholds)] * model.multi_label)
 
 
 def source_in(wheel: Path, release: Release) -> str | None:
@@ -133,6 +133,7 @@ def lay_out(model: Hardened, release: Release, int8: bool, root: Path) -> list[s
         source=source_of(model, int8),
         kind=converted.kind,
         labels=model.labels,
+        thresholds=list(model.thresholds) if model.multi_label else None,
         settings=converted.settings,
         layers=to_json(model.layers),
     )

@@ -29,6 +29,7 @@ class NetworkBuilder:
     labels: Sequence[str] = ()  # as the user named them
     label_map: LabelMap = None
     trust_remote_code: bool = False
+    multi_label: bool = False  # whether a new head is
 
     def build(self, inputs: Sequence[Input], seed: int) -> tuple[Network, bool]:
         """The network, and whether it can classify already."""
@@ -39,7 +40,8 @@ class NetworkBuilder:
             start = word_networks.starting_vectors(
                 protocol.vectors, (text for v in inputs for text in fields_of(v)), shape.width
             )
-            return WordNetwork(self.model, names, *start, shape, protocol.max_length or 512), False
+            fresh = WordNetwork(self.model, names, *start, shape, protocol.max_length or 512)
+            return self._with_new_head(fresh), False
         try:
             network, _ = folder.open_network(self.model, protocol.max_length, self.trust_remote_code)
             fine_tuned = self._keeps_head(network)
@@ -48,13 +50,22 @@ class NetworkBuilder:
                 raise
             fine_tuned = False
         if not fine_tuned:
-            network = Transformer.load(self.model, names, protocol.max_length, self.trust_remote_code)
+            network = self._with_new_head(
+                Transformer.load(self.model, names, protocol.max_length, self.trust_remote_code)
+            )
         if protocol.train_layers is not None and isinstance(network, Transformer):
             network.train_only_last(protocol.train_layers)
         return network, fine_tuned
 
+    def _with_new_head(self, network: Network) -> Network:
+        require(len(network.labels) > 1 or not self.multi_label, "A multi-label model needs two or more labels.")
+        network.multi_label, network.thresholds = self.multi_label, ()
+        return network
+
     def _keeps_head(self, network: Network) -> bool:
         """A head for another number of classes is replaced. One for as many must be matched, or labels could cross."""
+        if self.multi_label and not network.multi_label and network.kind not in KINDS:
+            return False
         if len(self.labels) == len(network.labels):
             network.rename(renamed(network.labels, self.labels))
         try:
@@ -62,7 +73,8 @@ class NetworkBuilder:
                 len(self.labels) in (0, len(network.labels)),
                 f"--labels has {len(self.labels)} names, but the model has {len(network.labels)} classes.",
             )
-            label_names.match(self.classes, network.labels, self.label_map)
+            match = label_names.match_heads if network.multi_label else label_names.match
+            match(self.classes, network.labels, self.label_map)
         except TextsparError:
             if not self.classes or len(self.labels or self.classes) == len(network.labels) or network.kind in KINDS:
                 raise

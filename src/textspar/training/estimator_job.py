@@ -8,11 +8,13 @@ from typing import Any, Self
 
 import torch
 
+from textspar.core import heads
 from textspar.core.errors import TextsparError, first_line
 from textspar.core.seeding import digest, rng_for
 from textspar.core.specs import require
 from textspar.core.text import fields_of
 from textspar.layers.base import rewritten
+from textspar.models.adapters import estimator_heads
 from textspar.models.adapters.estimator import EstimatorClassifier, as_table, fitted_state
 from textspar.models.estimator_files import StoredEstimator, known_words, parts_of
 from textspar.models.hardened import Hardened
@@ -65,6 +67,13 @@ class EstimatorSession(BaseSession):
     def labels(self) -> list[str]:
         return self.stored.labels
 
+    @property
+    def multi_label(self) -> bool:
+        return self.stored.multi_label
+
+    def set_thresholds(self, thresholds: Sequence[float]) -> None:
+        self.stored.thresholds = thresholds
+
     def classifier(self, fast: bool = True) -> Hardened:
         if self.fitted_on < len(self.waiting):
             self._refit(self.waiting)
@@ -72,7 +81,7 @@ class EstimatorSession(BaseSession):
         elif not hasattr(self.stored.estimator, "classes_"):
             self._refit(self.rows)
         inner = EstimatorClassifier(self.stored.estimator, "the model in training")
-        inner.labels = self.labels
+        inner.labels, inner.thresholds = self.labels, self.stored.thresholds or inner.thresholds
         return Hardened(inner, self.layers)
 
     def pilot(self, key: str, architecture: str | None = None, defenses: Sequence[Defense] = ()) -> Training:
@@ -85,13 +94,17 @@ class EstimatorSession(BaseSession):
         start, texts = self.stored.estimator, [row.input for row in rows]
         columns = list(getattr(start, "feature_names_in_", ()))
         tabular = getattr(start, "n_features_in_", None) in (1, 2)
+        labels = [row.label for row in rows]
+        truth = heads.as_table(labels, len(self.labels)) if self.multi_label else [self.targets[at] for at in labels]
         try:
             features = as_table([*map(fields_of, texts)], columns) if tabular else texts
-            fitted = _fresh_copy(start, self.seed).fit(features, [self.targets[row.label] for row in rows])
+            fitted = _fresh_copy(start, self.seed).fit(features, truth)
         except Exception as error:
             raise TextsparError(
                 f"The scikit-learn model could not be fitted on the texts: {first_line(error)}. "
                 "It must be a whole pipeline, from a list of texts to their classes."
+                + " For several labels, it must take a table of them, as OneVsRestClassifier does."
+                * self.multi_label
             ) from error
         self.stored.estimator = fitted
 
@@ -148,11 +161,15 @@ class EstimatorJob(Job):
         require(fitted or bool(rows.training), "The scikit-learn model is not fitted, so it needs DATA.")
         if fitted:
             EstimatorClassifier(estimator, common["name"])  # refuses one that cannot classify texts
-        targets = list(estimator.classes_) if fitted else _targets(rows.classes)
+        targets = estimator_heads.targets(estimator) if fitted else _targets(rows.classes)
         own, given = common["base"].get("labels") or list(map(str, targets)), class_names(settings.labels)
         stored = StoredEstimator(copy.deepcopy(estimator), renamed(own, given) if given else own)
+        stored.multi_label = estimator_heads.is_multi_label(estimator) if fitted else rows.multi_label
+        stored.thresholds = common["base"].get("thresholds", ())
         job = cls(stored=stored, targets=targets, epochs=int(settings.epochs or EPOCHS), fine_tuned=fitted, **common)
         present = {row.label for row in job.labelled(rows.training)}
+        if stored.multi_label:
+            present = {head for labels in present for head in heads.members(labels)}
         missing = [name for at, name in enumerate(stored.labels) if present and at not in present]
         require(not missing, f"No training row has the class {', '.join(missing)}: the refitted model would lose it.")
         return job

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from textspar.core import heads
 from textspar.core.seeding import digest
 from textspar.data.examples import Example
 from textspar.models.classifier import Classifier
@@ -38,7 +39,7 @@ class AddEvasions(Defense):
 
 def caught(model: Classifier, rows: Sequence[Row]) -> Caught:
     inputs = [row.input for row in rows]
-    right = [
-        decided == row.label for decided, row in zip(model.serve(inputs, seed=0).classes.tolist(), rows, strict=True)
-    ]
+    given = model.given(model.serve(inputs, seed=0))
+    truth = [heads.members(row.label) if model.multi_label else [row.label] for row in rows]
+    right = [bool(answer[own].all() if own else not answer.any()) for answer, own in zip(given, truth, strict=True)]
     return {"right": sum(right), "right_or_flagged": sum(map(any, zip(right, model.flagged(inputs), strict=True)))}

@@ -14,15 +14,20 @@ from typing import Any
 import torch
 
 from textspar.core.seeding import digest, file_digest
+from textspar.core.specs import require
+from textspar.data import label_sets
 from textspar.data import labels as label_names
 from textspar.data.examples import Example, classes_of
 from textspar.models.folder import Savable
+from textspar.models.thresholds import read_thresholds
 from textspar.records.model import ModelDescription
 from textspar.records.run import Notice
 from textspar.settings.data import LabelMap
+from textspar.settings.model import GivenThresholds
 from textspar.training.defenses.base import Defense, Row
 from textspar.training.rows import Rows
 from textspar.training.session import BaseSession
+from textspar.training.thresholds import FROM_VALIDATION
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +47,7 @@ class Job(ABC):
     keep: Sequence[str]
     seed: int
     warnings: Sequence[Notice]
+    given_thresholds: GivenThresholds = None
 
     @property
     @abstractmethod
@@ -72,11 +78,31 @@ class Job(ABC):
     @cached_property
     def classes(self) -> dict[str, int]:
         """From the data's labels to the model's."""
-        return label_names.match(classes_of(self.rows.all, self.rows.tables), self.model.labels, self.label_map)
+        match = label_names.match_heads if self.model.multi_label else label_names.match
+        return match(classes_of(self.rows.all, self.rows.tables), self.model.labels, self.label_map)
 
     def labelled(self, examples: Sequence[Example]) -> list[Row]:
         """With the model's classes."""
+        if self.model.multi_label:
+            return [Row(each.input, label_sets.as_set(each.label, self.classes)) for each in examples]
         return [Row(each.input, self.classes[str(each.label)]) for each in examples]
+
+    @property
+    def thresholds(self) -> GivenThresholds:
+        """How a multi-label model's are to be set; None keeps those that it has."""
+        if self.given_thresholds is None and self.model.multi_label and not self.fine_tuned:
+            return FROM_VALIDATION
+        return self.given_thresholds
+
+    def check_labels(self) -> None:
+        """Refuse a label that is none of the model's, and what a multi-label model cannot be trained with."""
+        rows, model = self.labelled(self.rows.all)[: len(self.rows.training)], self.model
+        require(model.multi_label or self.thresholds is None, "--thresholds is for a multi-label model.")
+        if model.multi_label and self.thresholds != FROM_VALIDATION:
+            read_thresholds(self.thresholds, model.labels)
+        if model.multi_label and rows:
+            missing = [name for head, name in enumerate(model.labels) if head not in self.classes.values()]
+            require(not missing, f"The data does not name the label {', '.join(missing)}: training would unlearn it.")
 
     @property
     def written_defenses(self) -> list[str]:
@@ -100,6 +126,7 @@ class Job(ABC):
             "seed": self.seed,
             **({"keep": sorted(self.keep)} if self.keep else {}),
             **({"evasions": evasions} if any(evasions) else {}),
+            **({"thresholds": [self.model.thresholds, self.thresholds]} if self.model.multi_label else {}),
         }
 
     @cached_property

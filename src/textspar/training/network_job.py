@@ -39,7 +39,13 @@ class NetworkJob(Job):
             cached.cache_clear()
         classes = rows.classes if rows.training else []  # without training, the head stays whatever the rows' classes
         builder = NetworkBuilder(
-            name, protocol, classes, class_names(settings.labels), common["label_map"], settings.trust_remote_code
+            name,
+            protocol,
+            classes,
+            class_names(settings.labels),
+            common["label_map"],
+            settings.trust_remote_code,
+            multi_label=bool(rows.training) and rows.multi_label,
         )
         network, fine_tuned = builder.build([row.input for row in rows.training], settings.seed)
         registry.check(common["defenses"], network)
@@ -70,7 +76,7 @@ class NetworkJob(Job):
         }
 
     def first_release_digest(self) -> str | None:
-        if self.keep or self.rows.evasions:
+        if self.keep or self.rows.evasions or self.network.multi_label:
             return None
         return first_release.job_digest(self, self.network)
 

@@ -82,7 +82,8 @@ def plan(model: Any, data: Any, defenses: Defenses, settings: TrainSettings, opt
         "keep": list(dict.fromkeys([*base.get("keep", ()), *keep])),
         "seed": settings.seed,
         "warnings": warnings,
+        "given_thresholds": settings.thresholds,
     }
     job = NetworkJob.plan(settings, **common) if estimator is None else EstimatorJob.plan(estimator, settings, **common)
-    job.labelled(job.rows.all)  # refuses a label that is none of the model's
+    job.check_labels()
     return job

@@ -12,6 +12,7 @@ from textspar.core.specs import require
 from textspar.core.text import Input
 from textspar.data import delimited, examples, labels
 from textspar.data.examples import Data, Example
+from textspar.data.label_sets import LabelSet, names_of
 from textspar.data.sampling import sample
 from textspar.data.tables import read_text, suffix_of
 from textspar.models.hardened import training_key
@@ -35,6 +36,10 @@ class Rows:
     def classes(self) -> list[str]:
         """Those of the training data, before any sampling."""
         return self.tables[0].classes if self.tables else []
+
+    @property
+    def multi_label(self) -> bool:
+        return any(table.multi_label for table in self.tables)
 
     @property
     def warnings(self) -> list[Notice]:
@@ -83,10 +88,16 @@ def _read_evasions(settings: TrainSettings, options: DataOptions, training: Data
         f"with --evasions-label: one of {', '.join(training.classes)}.",
     )
     require(len(table.fields) == len(training.fields), "Of the training data and the evasions, only one has pairs.")
-    named, classes = [str(settings.evasions_label if not labelled else each.label) for each in table.examples], {}
-    for name in set(named):
-        classes[name] = training.classes[labels.find(name, training.classes, "--evasions")]
-    table.examples = [each._replace(label=classes[name]) for each, name in zip(table.examples, named, strict=True)]
+    require(
+        training.multi_label or not table.multi_label, "The evasions have several labels, and the training rows one."
+    )
+    given, known = None if labelled else str(settings.evasions_label), training.classes
+    named = [names_of(given or each.label or LabelSet(())) for each in table.examples]
+    classes = {name: known[labels.find(name, known, "--evasions")] for name in set().union(*named)}
+    table.examples = [
+        each._replace(label=LabelSet(map(classes.__getitem__, own)) if training.multi_label else classes[own[0]])
+        for each, own in zip(table.examples, named, strict=True)
+    ]
     return table
 
 

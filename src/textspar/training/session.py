@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from textspar.core import heads
 from textspar.core.files import write_atomically
 from textspar.core.seeding import seed_for
 from textspar.layers.registry import in_order, require_storable
@@ -61,7 +62,7 @@ class Session(BaseSession):
     builder: NetworkBuilder
 
     def pilot(self, key: str, architecture: str | None = None, defenses: Sequence[Defense] = ()) -> Training:
-        builder = replace(self.builder, labels=self.labels)
+        builder = replace(self.builder, labels=self.labels, multi_label=self.multi_label)
         if architecture:
             own = builder.protocol if builder.model in KINDS else protocols.choose(None, True)
             builder = replace(builder, model=architecture, protocol=own)
@@ -74,7 +75,12 @@ class Session(BaseSession):
         return other
 
     def fit(self, defenses: Sequence[Defense]) -> dict[str, Any]:
-        if self.builder.protocol.class_weights:
+        if self.builder.protocol.class_weights and self.multi_label:  # a head's yes then weighs as much as its no
+            having = heads.as_table([row.label for row in self.rows], len(self.labels)).sum(0)
+            self.class_weights = (
+                torch.tensor((len(self.rows) - having).clip(1) / having.clip(1)).float().to(self.network.device)
+            )
+        elif self.builder.protocol.class_weights:
             counts = Counter(row.label for row in self.rows)
             weights = [
                 len(self.rows) / len(counts) / max(counts[index], 1) for index in range(len(self.network.labels))

@@ -13,6 +13,17 @@ from textspar.settings.declaration import split
 from textspar.settings.model import ModelOptions
 
 
+def _predicted(answer: str | list[str] | None) -> str:
+    from textspar.core.heads import written
+
+    return written(answer) if isinstance(answer, list) else answer or "error"
+
+
+def _probability(answer: str | list[str] | None, chances: dict[str, float]) -> str:
+    shown = [chances[name] for name in answer] if isinstance(answer, list) else [max(chances.values())]
+    return ", ".join(f"{chance:.3f}" for chance in shown)
+
+
 @command("predict", DataOptions, ModelOptions, example="models/spam messages.csv --json")
 def predict(model: Model, data: Data, as_json: Json = False, **options: Any) -> None:
     """Classify each row of a data file."""
@@ -29,8 +40,8 @@ def predict(model: Model, data: Data, as_json: Json = False, **options: Any) -> 
     else:
         cells = (
             [
-                (row["predicted"] or "error") + " (flagged)" * row["flagged"],
-                row.get("error") or f"{max(row['probabilities'].values()):.3f}",
+                _predicted(row["predicted"]) + " (flagged)" * row["flagged"],
+                row.get("error") or _probability(row["predicted"], row["probabilities"]),
                 " ‖ ".join(fields_of(row["text"])),
             ]
             for row in rows

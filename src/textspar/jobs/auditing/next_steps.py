@@ -13,6 +13,7 @@ from textspar.jobs.load import load
 from textspar.models.adapters.estimator import EstimatorClassifier
 from textspar.models.classifier import Classifier
 from textspar.models.metered import Metered, innermost
+from textspar.models.multilabel import AnyOf, whole
 from textspar.records.result import Result
 from textspar.records.run import About, Invocation, Remedy
 from textspar.reports.tricks import is_misspelt
@@ -75,7 +76,7 @@ def invocation(
     inner = inner.inner if isinstance(inner, Metered) else inner
     return Invocation(
         kind="estimator" if type(inner) is EstimatorClassifier else "network" if inner.has_gradient else "other",
-        layers=_layers(opened),
+        layers=_layers(whole(opened)),
         model=None if name and "://" in name and name != opened.name else name,  # its name leaves secrets out
         data=_word(data),
         flags=_flags(attacks, options),
@@ -99,7 +100,7 @@ def _other_rows(table: Data, about: About) -> list[tuple[int, Input, str]]:
 def remedy(setup: Setup, victim: Victim, results: Sequence[Result], table: Data, about: About) -> Remedy | None:
     """How the model answers the run's evasions by spelling, and honest rows, with `restore` in front of it."""
     fooled = [each for each in results if each.status == "fooled" and is_misspelt(each)]
-    if not fooled or _LAYER in _layers(victim.model) or not _is_cheap(setup, victim):
+    if not fooled or isinstance(victim.model, AnyOf) or _LAYER in _layers(victim.model) or not _is_cheap(setup, victim):
         return None
     seed, names = setup.settings.seed, victim.model.labels
 

@@ -15,9 +15,11 @@ from textspar.core.specs import require
 from textspar.data import examples, labels
 from textspar.data.examples import Data
 from textspar.data.sampling import sample
-from textspar.jobs.auditing import checks, padding, resume
+from textspar.engine.multilabel import HeadsVictim
+from textspar.jobs.auditing import checks, multilabel, padding, resume
 from textspar.jobs.auditing.setup import Row, Setup, decisions
 from textspar.models.metered import innermost
+from textspar.models.multilabel import AnyOf
 from textspar.records import run_folder
 from textspar.records.run import About, Run
 from textspar.reports.audit import Audit
@@ -38,14 +40,20 @@ def plan(
         replayed, settings = {result.row for result in source.results}, replace(settings, n=None)
         table.examples = [example for example in table.examples if example.row in replayed] or table.examples
     about = _about(setup, attacker, chosen, table)
-    rows, others = _choose_rows(attacker, setup, settings, table, about, baseline)
+    if isinstance(victim, HeadsVictim):
+        swept = partial(_swept, setup, attacker, table=table)
+        rows, others = multilabel.choose_rows(victim, setup, settings, table, about, baseline, swept), list[Row]()
+    else:
+        rows, others = _choose_rows(attacker, setup, settings, table, about, baseline)
     if model.flags:  # with --only-label the other classes are the honest ones; else all unedited rows are
         unedited = [example.input for example in sample(table.examples, OTHER_ROWS, False, settings.seed)]
         about["flag"] = checks.honest_flags(victim, [row.input for row in others] or unedited)
     padders = [name for name, each in chosen.items() if suite.pads(each.attack)]
     if padders:
         padding.prepare(setup, attacker, rows, others, table, about)
-    if source:
+    if source and isinstance(victim, HeadsVictim):
+        about["transfer"] = multilabel.transfer(victim, settings.seed, rows, source, str(settings.replay))
+    elif source:
         about["transfer"] = checks.transfer(victim, settings.seed, rows, source, str(settings.replay))
     compared = [each.name for each in declarations.compared(AuditSettings)]
     run = Run(
@@ -111,14 +119,12 @@ def helper_revisions(about: About, settings: AuditSettings) -> dict[str, str | N
 def _labelled(
     attacker: Attacker, setup: Setup, picked: Sequence[examples.Example], table: Data, about: About
 ) -> list[Row]:
+    if table.classes and isinstance(attacker.victim.model, AnyOf):
+        return multilabel.narrow(setup, attacker.victim.model, table, about)
     if table.classes:
         index = about["data_classes"] = labels.match(table.classes, attacker.victim.model.labels, setup.label_map)
         return [Row(row, value, index[str(label)]) for row, value, label in table.examples]
-    table.warn(
-        "no-labels",
-        "No label column was found, so the model's own predictions stand for the labels: clean accuracy is 100% by "
-        "construction, and the figures show stability, not correctness. If there are labels, pass --label.",
-    )
+    table.warn("no-labels", examples.NO_LABELS)
     answers = decisions(attacker.victim, setup.settings.seed, [(row, value) for row, value, _ in picked])
     return [Row(row, value, answer or 0) for (row, value, _), answer in zip(picked, answers, strict=True)]
 
@@ -145,7 +151,8 @@ def _choose_rows(
     pool = _labelled(attacker, setup, table.examples if settings.only_label else pick(table.examples), table, about)
     others: list[Row] = []
     if settings.only_label is not None:
-        only = setup.class_index(settings.only_label, victim.model.labels, "--only-label")
+        narrowed = isinstance(victim.model, AnyOf)
+        only = 1 if narrowed else setup.class_index(settings.only_label, victim.model.labels, "--only-label")
         others = sample([row for row in pool if row.label != only], OTHER_ROWS, False, seed)
         about["filter"] = checks.false_positives(victim, seed, _swept(setup, attacker, others, table), only)
         pool = [row for row in pool if row.label == only]

@@ -8,7 +8,9 @@ import numpy as np
 from textspar.attacks.choice import Chosen
 from textspar.core.specs import require
 from textspar.core.text import Input, Text
+from textspar.engine.multilabel import HeadsVictim
 from textspar.engine.victim import Victim, log_sum_exp
+from textspar.jobs.auditing import multilabel
 from textspar.jobs.auditing.setup import Row, Setup, verdicts
 from textspar.lexicon import characters, wordnet
 from textspar.records import format1
@@ -58,6 +60,8 @@ def _answers_stand(victim: Victim, results: Sequence[Result]) -> bool:
     fooled = [result for result in results if result.adversarial]
     others = list({result.row: result for result in results if not result.adversarial}.values())
     checked = [each for part in (fooled, others) for each in part[:: len(part) // _RECHECKED + 1]]
+    if isinstance(victim, HeadsVictim):
+        return multilabel.changed_answers(victim, checked) <= victim.random * len(checked) / 3
     answers = verdicts(victim, 0, [(result.row, result.adversarial or result.original) for result in checked])
     names, changed = victim.model.labels, 0
     for result, answer in zip(checked, answers, strict=True):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from textspar.attacks.attacker import Attacker
 from textspar.attacks.base import Attack
+from textspar.attacks.multilabel import for_heads
 from textspar.attacks.trial import NO_PADDING, Context, Harmless
 from textspar.core.errors import ModelError
 from textspar.core.seeding import rng_for
@@ -21,6 +22,7 @@ from textspar.engine.victim import DECISION_DRAWS, Verdict, Victim
 from textspar.jobs.load import opened
 from textspar.models.classifier import Classifier
 from textspar.models.metered import Metered, innermost, metered
+from textspar.models.multilabel import declared
 from textspar.records.ledger import Ledger
 from textspar.records.result import Result
 from textspar.settings.audit import AuditSettings
@@ -99,7 +101,11 @@ class Setup:
     def attacker(self, model: Classifier | None = None) -> Attacker:
         victim, settings = self._examined(model or opened(self.model, self.options)), self.settings
         model = victim.model
-        if settings.threshold is not None:
+        require(
+            not model.multi_label or settings.target is None,
+            "--target is not for a multi-label model: its attacks remove labels. Use --only-label.",
+        )
+        if settings.threshold is not None and not model.multi_label:
             only = settings.only_label
             require(bool(only) or len(model.labels) == 2, "With more than two classes, --threshold needs --only-label.")
             victim.decide_at(self.class_index(only, model.labels, "--only-label") if only else 1, settings.threshold)
@@ -108,9 +114,20 @@ class Setup:
         helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")
         target = None if settings.target is None else self.class_index(settings.target, model.labels, "--target")
         context = Context(helpers, self.patterns, self.alphabet, self.harmless)
-        return Attacker(
+        attacker = Attacker(
             victim, context, settings.seed, settings.queries, target, self.field, settings.validate, stand_in
         )
+        return self._for_heads(attacker, model) if model.multi_label else attacker
+
+    def _for_heads(self, attacker: Attacker, model: Classifier) -> Attacker:
+        """With --only-label, that head becomes an ordinary model with two classes."""
+        name, level = self.settings.only_label, self.settings.threshold
+        matched = labels.match_heads(self.classes, model.labels, self.label_map)
+        only = None if name is None else labels.find(name, model.labels, "--only-label", matched)
+        if level is not None:
+            model = declared(model, False, level if only is None else {model.labels[only]: level})
+        whole = for_heads(attacker, model, self.probes[:PAID_PROBES] if innermost(model).paid else self.probes)
+        return whole if only is None else whole.part(1 << only)
 
     def results(self, attacker: Attacker, attack: Attack, rows: Sequence[Row]) -> Iterator[Result]:
         # A search's memory grows with its text.

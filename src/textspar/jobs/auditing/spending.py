@@ -56,12 +56,12 @@ def _cost(model: Classifier, setup: Setup, chosen: Mapping[str, Chosen], table: 
         return f"This run asks the model about at most {settings.total_queries:,} texts in all.{so_far}"
     pipeline = getattr(model, "pipeline", None)
     multiplied = model.random or kept.steadiness == "random" or (pipeline and pipeline.splitter)
-    if not settings.queries or multiplied or settings.ray or settings.replay:
+    if not settings.queries or multiplied or settings.ray or settings.replay or settings.thresholds_from is not None:
         return f"Nothing limits how many texts this run asks the model about. --total-queries would.{so_far}"
     rows = min(settings.n, count) if isinstance(settings.n, int) else count
     most = rows * len(chosen) * settings.queries * (2 if model.bare() else 1)
     most += 2 * PAID_PROBES + REPEATS + len(UNLIKE) + 6 * _RECHECKED * bool(kept.answers)
-    if settings.only_label is not None:
+    if settings.only_label is not None or model.multi_label:
         most += min(OTHER_ROWS, count) if table.classes else count
     if any(suite.pads(each.attack) for each in chosen.values()):
         most += padding.most_calls(rows)

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from textspar.core import heads
 from textspar.core.errors import ModelError
 
-Scores = Literal["probabilities", "logits", "auto"]
+Scores = Literal["probabilities", "logits", "sigmoid", "auto"]
 FLOOR = 1e-300  # stands for a probability of zero
 
 
@@ -32,10 +33,12 @@ def by_name(row: Any) -> Mapping[Any, Any] | None:
     return row if isinstance(row, Mapping) else None
 
 
-def _named_row(row: Any, labels: Sequence[str]) -> list[float]:
+def _named_row(row: Any, labels: Sequence[str], kind: Scores) -> list[float]:
     named = {str(name): score for name, score in (by_name(row) or {}).items()}
     if not named or not named.keys() <= set(labels):
         raise ModelError(f"The model answered with the classes {list(named)}; expected some of {list(labels)}.")
+    if kind == "sigmoid" and len(named) < len(labels):
+        raise ModelError(f"The model scored only {list(named)}. A multi-label model must score every label each time.")
     if len(labels) < 2:
         raise NeedsLabels("The model scores one class only. Name all of its classes with --labels.")
     rest = max(0.0, 1 - sum(named.values())) / max(len(labels) - len(named), 1)
@@ -52,6 +55,15 @@ def _one_hot(answers: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     return np.eye(len(labels))[[place[str(answer)] for answer in answers.tolist()]]
 
 
+def _head_logits(rows: np.ndarray) -> np.ndarray:
+    if rows.shape[1] < 2 or rows.min() < 0 or rows.max() > 1 + 1e-6:
+        raise ModelError(
+            f"The model returned {rows[0].round(3).tolist()} and the like. With --scores sigmoid, it must return a "
+            "probability from 0 to 1 for each of two or more labels."
+        )
+    return heads.logit(rows)
+
+
 def read(answer: Any, count: int, labels: Sequence[str], kind: Scores) -> np.ndarray:
     """`labels` is empty while the classes are still unknown."""
     expected = f"expected a row of {len(labels) or 'class'} scores, or a label, for each of the {count} texts"
@@ -60,10 +72,10 @@ def read(answer: Any, count: int, labels: Sequence[str], kind: Scores) -> np.nda
         answer = answer.double() if answer.is_floating_point() else answer
     try:
         if isinstance(answer, list) and answer and by_name(answer[0]) is not None:
-            answer = np.array([_named_row(row, labels) for row in answer], float)
+            answer = np.array([_named_row(row, labels, kind) for row in answer], float)
         rows = np.asarray(answer)
         if rows.ndim in (1, 2) and len(rows) == count:
-            if rows.ndim == 1 and rows.dtype.kind != "f":
+            if rows.ndim == 1 and rows.dtype.kind != "f" and kind != "sigmoid":
                 return np.log(_one_hot(rows, labels).clip(FLOOR))
             rows = rows.astype(float).reshape(count, -1)
     except ModelError:
@@ -74,6 +86,8 @@ def read(answer: Any, count: int, labels: Sequence[str], kind: Scores) -> np.nda
         raise ModelError(f"The model returned {type(answer).__name__} of shape {rows.shape}; {expected}.")
     if np.isnan(rows).any() or np.isposinf(rows).any():
         raise ModelError("The model returned NaN or infinity; expected finite scores.")
+    if kind == "sigmoid":
+        return _head_logits(rows)
     single = rows.shape[1] == 1
     sums_to_one = single or np.abs(rows.sum(1) - 1).max() <= 0.01 + 0.005 * rows.shape[1]  # allows for rounding
     probabilities = rows.min() >= 0 and rows.max() <= 1 + 1e-6 and sums_to_one
@@ -83,8 +97,7 @@ def read(answer: Any, count: int, labels: Sequence[str], kind: Scores) -> np.nda
     if not probabilities and rows.min() >= 0 and rows.max() <= 1 + 1e-6:
         raise ModelError(
             f"The model returned {rows[0].round(3).tolist()} and the like: scores from 0 to 1 that do not sum to 1, "
-            "as a multi-label model's sigmoids are. That gives no single class to attack. To audit one label, have a "
-            "function return that label's probability alone, one number for each text."
+            "as a multi-label model's sigmoids are. If it is one, pass --scores sigmoid."
         )
     if not probabilities:
         raise ModelError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from textspar.core.scores import Answers
 from textspar.core.seeding import digest
-from textspar.core.specs import unknown
+from textspar.core.specs import require, unknown
 from textspar.core.text import Input
 from textspar.models.adapters.answers import by_name
 from textspar.models.adapters.formats import PRESETS
@@ -35,6 +35,11 @@ class Endpoint(FunctionClassifier):
         self.format = PRESETS[settings.preset](settings)
         self.server = Server(parse_url(url), self.format, settings, 1 if settings.single else settings.batch)
         kind, label = options.get("scores") or "probabilities", self.format.label
+        require(
+            kind != "sigmoid" or not label,
+            f"--scores sigmoid needs every label, and this format is read for one, '{label}', by the server's own "
+            "decision where it gives one. Leave it out, and choose the label with --http label=NAME.",
+        )
         labels = [f"not {label}", label] if label else list(options.get("labels") or ())
         super().__init__(self._fetch, labels, kind, self.server.name, sys.maxsize)  # the server cuts the batches
         self.usage, self.notes = self.server.usage, self.server.notes

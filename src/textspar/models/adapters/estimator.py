@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from textspar.core.errors import ModelError, TextsparError
+from textspar.core.scores import by_largest
 from textspar.core.seeding import digest
 from textspar.core.specs import require
 from textspar.core.text import Input, fields_of
+from textspar.models.adapters import estimator_heads
 from textspar.models.adapters.answers import read
 from textspar.models.adapters.function import FunctionClassifier
 from textspar.models.classifier import Answers, Seeds, leading
@@ -83,10 +85,11 @@ class EstimatorClassifier(FunctionClassifier):
         require(not regressor, "The model is a regressor: it has no classes for an attack to change.")
         require(hasattr(estimator, "classes_"), "The scikit-learn model has no classes_: fit it first.")
         self.estimator, (self._steps, self._final) = estimator, _unwrap(estimator)
-        multi_label = getattr(self._final, "multilabel_", False) or any(np.ndim(each) for each in estimator.classes_)
-        require(not multi_label, "The model is multi-label: a text has no single class for an attack to change.")
-        super().__init__(estimator.predict, [str(each) for each in estimator.classes_], "probabilities", name, 4096)
-        self._places = {each: index for index, each in enumerate(estimator.classes_)}
+        classes = estimator_heads.targets(estimator)
+        super().__init__(estimator.predict, [str(each) for each in classes], "probabilities", name, 4096)
+        self._places = {each: index for index, each in enumerate(classes)}
+        self.multi_label = estimator_heads.is_multi_label(estimator)
+        self.thresholds = self._own_thresholds = estimator_heads.thresholds(self._final) if self.multi_label else []
         self._method = next((each for each in ("predict_proba", "decision_function") if hasattr(estimator, each)), None)
         # An SVC's probabilities are fitted apart from its decision; a threshold may be set on either kind of score.
         by_margin = getattr(self._final, "probability", None) is True
@@ -135,7 +138,14 @@ class EstimatorClassifier(FunctionClassifier):
         ]
         return Answers(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def _heads(self, inputs: Sequence[Input], decided: bool) -> np.ndarray:
+        own = self._own_thresholds if decided else None
+        parts = self.in_batches(lambda texts: estimator_heads.logits(self._final, self._features(texts), own), inputs)
+        return np.concatenate([logits for logits, _ in parts])
+
     def answers(self, inputs: Sequence[Input], seeds: Seeds = None) -> Answers:
+        if self.multi_label:
+            return by_largest(self._heads(inputs, list(self.thresholds) == self._own_thresholds))
         return self._ask(inputs, self._method)
 
     def scores(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
@@ -143,6 +153,8 @@ class EstimatorClassifier(FunctionClassifier):
 
     def guide(self, inputs: Sequence[Input], seeds: Seeds = None) -> np.ndarray:
         """The scores by which it decides, measured from its threshold. Under any rule, the decision is the largest."""
+        if self.multi_label:
+            return self._heads(inputs, False)
         scores, classes = self._ask(inputs, self._deciding)
         return leading(scores - self._threshold(), classes)
 

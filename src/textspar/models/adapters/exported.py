@@ -33,6 +33,7 @@ class ExportedClassifier(Classifier):
         own = self._own
         self.random, self.votes, self.flags, self.costly = own.random, own.votes, own.flags, own.costly
         self.usage = own.usage
+        self.multi_label, self.thresholds = getattr(own, "multi_label", False), getattr(own, "thresholds", ())
 
     @property
     def _own(self) -> Any:

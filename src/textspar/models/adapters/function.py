@@ -31,6 +31,7 @@ class FunctionClassifier(Classifier):
     ) -> None:
         super().__init__(labels, name)
         self.function, self.kind, self.batch = function, scores, batch
+        self.multi_label = scores == "sigmoid"
         self.source = name  # a digest of its file, if it came from one
         self._code = _code(function)
 

@@ -10,6 +10,7 @@ from typing import Any
 from textspar.core.specs import require
 from textspar.models.adapters.zero_shot import USUAL_HYPOTHESIS, ZeroShot
 from textspar.models.classifier import Classifier
+from textspar.models.multilabel import declared
 from textspar.settings.model import ModelOptions
 
 
@@ -49,9 +50,8 @@ def open_pipeline(pipeline: Any, options: ModelOptions) -> Classifier:
     applied = pipeline._postprocess_params.get("function_to_apply") or getattr(config, "function_to_apply", None)
     applied = str(getattr(applied, "value", applied)).lower() if applied else ""
     require(
-        applied != "sigmoid" or config.num_labels == 1,
-        "The pipeline applies a sigmoid to each label, so it is multi-label and gives no single class to attack. "
-        "To audit one label, wrap it in a function that returns that label's score for each text.",
+        applied != "softmax" or config.problem_type != "multi_label_classification",
+        "The pipeline applies a softmax to a multi-label model. Leave out function_to_apply.",
     )
     require(
         applied != "none" or config.num_labels > 1,
@@ -59,7 +59,8 @@ def open_pipeline(pipeline: Any, options: ModelOptions) -> Classifier:
     )
     cutting = pipeline._preprocess_params
     window = options.get("max_length") or (cutting.get("max_length") if cutting.get("truncation", True) else None)
-    return open_pair((pipeline.model, pipeline.tokenizer), options | {"max_length": window})
+    loaded = open_pair((pipeline.model, pipeline.tokenizer), options | {"max_length": window})
+    return declared(loaded, applied == "sigmoid" and config.num_labels > 1, None)
 
 
 def _zero_shot(pipeline: Any, options: ModelOptions) -> Classifier:

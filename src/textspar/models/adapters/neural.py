@@ -37,6 +37,7 @@ class NeuralClassifier(Classifier):
     def __init__(self, network: Network, name: str, fast: bool = True) -> None:
         super().__init__(network.labels, name)
         self.network, self.tokens, self._may_be_fast = network.eval(), network.tokens, fast
+        self.multi_label, self.thresholds = network.multi_label, network.thresholds
         self.has_gradient = self.tokens.tokenizer.is_fast and network.takes_embeddings
         self.costly = isinstance(network, Transformer) and network.device.type == "cpu"
         size = batch_tokens(network.device) * (1 if isinstance(network, Transformer) else 8)
@@ -147,7 +148,7 @@ class NeuralClassifier(Classifier):
             batch = Batch.of([rows[i] for i in indices], self.tokens.pad)
             with torch.enable_grad():
                 embedded = self.network.embed(batch).detach().requires_grad_()
-                logits = self.network(batch, embedded)
+                logits = torch.nn.functional.pad(self.network(batch, embedded), (0, 1))  # for NO_CLASS
                 gap = torch.stack(
                     [z[queries[i].rising] - z[queries[i].falling] for z, i in zip(logits, indices, strict=True)]
                 )

@@ -14,8 +14,9 @@ from textspar.core.text import Input
 from textspar.models import hub
 from textspar.models.adapters import answers
 from textspar.models.classifier import Classifier, Seeds
-from textspar.models.networks.network import require_classes
+from textspar.models.networks.network import MULTI_LABEL, require_classes
 from textspar.models.networks.tokens import Batch, Tokens
+from textspar.models.thresholds import read_thresholds
 from textspar.settings.model import ModelOptions
 
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids")  # in the order of a `Batch`
@@ -47,7 +48,7 @@ class OnnxClassifier(Classifier):
             f"{name} takes {', '.join(self.inputs)}; expected a tokenizer's {', '.join(_INPUTS)}.",
         )
         self.output = next((each.name for each in outputs if each.name == "logits"), outputs[0].name)
-        self.kind: answers.Scores = options.get("scores") or "logits"
+        self.kind: answers.Scores = "probabilities" if options.get("scores") == "probabilities" else "logits"
 
         length = self.inputs[_INPUTS[0]].shape[-1]
         self._fixed_length = length if isinstance(length, int) else None
@@ -64,6 +65,11 @@ class OnnxClassifier(Classifier):
         names, count = config.get("id2label") or {}, max(sample.shape[1], 2)
         require(len(names) in (0, sample.shape[1]), f"{name} gives {count} numbers, but has {len(names)} classes.")
         super().__init__([str(names.get(str(at), at) if len(names) > 1 else at) for at in range(count)], name)
+        declared = config.get("problem_type") == MULTI_LABEL or options.get("scores") == "sigmoid"
+        self.multi_label = declared and sample.shape[1] > 1
+        if self.multi_label:
+            self.kind = "logits" if self.kind == "logits" else "sigmoid"
+            self.thresholds = read_thresholds(config.get("thresholds") or None, self.labels)
 
     def _run(self, inputs: Sequence[Input]) -> np.ndarray:
         rows = []

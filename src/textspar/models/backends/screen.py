@@ -114,7 +114,8 @@ class Screen:
             kept.append((queries, keys, values, weights, log_total, read, back))
         with torch.enable_grad():
             (scores,) = self.head(x := x.clone().requires_grad_())
-            (slope,) = torch.autograd.grad(scores[rising] - scores[falling], x)
+            padded = functional.pad(scores, (0, 1))  # for NO_CLASS
+            (slope,) = torch.autograd.grad(padded[rising] - padded[falling], x)
         layers = []
         for layer in reversed(self.layers):
             queries, keys, values, weights, log_total, read, back = kept.pop()

@@ -14,7 +14,9 @@ from textspar.models import hub
 from textspar.models.networks import padding, peft_adapter
 from textspar.models.networks.tokens import Batch, Tokens
 from textspar.models.repository import has_file
+from textspar.models.thresholds import read_thresholds
 
+MULTI_LABEL = "multi_label_classification"
 _SHORT, _LONG = (
     "the film was a good one , really",
     "this long and dull story was not quite what we came to see in the end",
@@ -31,6 +33,8 @@ class Network(nn.Module):
     kind: str
     tokens: Tokens
     labels: list[str]
+    multi_label = False  # as for a `Classifier`
+    thresholds: Sequence[float] = ()
 
     @property
     def embedding(self) -> nn.Embedding:
@@ -79,11 +83,7 @@ def window_of(model: Any, tokenizer: Any, limit: int | None = None) -> int:
 
 
 def require_classes(problem_type: str | None) -> None:
-    refusals: dict[str | None, str] = {
-        "multi_label_classification": "is multi-label: a text has no single class for an attack to change",
-        "regression": "is a regression model: it has no classes for an attack to change",
-    }
-    require(problem_type not in refusals, f"The model {refusals.get(problem_type)}.")
+    require(problem_type != "regression", "The model is a regression model: it has no classes for an attack to change.")
 
 
 def _with_pad(model: Any, pad: int | None) -> Any:
@@ -112,6 +112,9 @@ class Transformer(Network):
         self.tokens.pad = pad or 0
         names = [str(config.id2label[index]) for index in range(config.num_labels)]
         self.labels = names if len(names) > 1 else ["0", "1"]
+        self.multi_label = config.problem_type == MULTI_LABEL and len(names) > 1
+        if self.multi_label and (own := getattr(config, "thresholds", None)):
+            self.thresholds = read_thresholds(own, self.labels)
         self.eval()
         self._side, self._embedded_side = self._find_sides()
 
@@ -248,6 +251,8 @@ class Transformer(Network):
 
     def save(self, folder: Path) -> None:
         self.tokens.tokenizer.model_max_length = self.tokens.window
+        if self.multi_label:
+            self.model.config.problem_type, self.model.config.thresholds = MULTI_LABEL, list(self.thresholds)
         with hub.quiet():
             self.model.save_pretrained(folder)
             self.tokens.tokenizer.save_pretrained(folder)

@@ -39,4 +39,5 @@ class _Exact(Classifier):
 
 def hardened(model: Any, tokenizer: Any, description: dict[str, Any]) -> Hardened:
     inner = _Exact(Transformer(model, tokenizer), description["labels"], model.name_or_path)
+    inner.multi_label, inner.thresholds = "thresholds" in description, description.get("thresholds", ())
     return Hardened(inner, from_json(description["layers"], inner.name))

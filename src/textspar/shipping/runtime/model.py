@@ -23,6 +23,7 @@ class Description(TypedDict):
     source: str  # a digest of the original model, and of how it was converted
     kind: str  # transformer, cnn, bilstm or estimator
     labels: list[str]
+    thresholds: list[float] | None  # of a multi-label model
     settings: dict[str, Any]  # those of a network
     layers: list[dict[str, Any]]
 
@@ -60,6 +61,7 @@ class Model:
             from textspar.shipping.runtime.network import OnnxClassifier
 
             inner = OnnxClassifier(folder, self.labels, self.name, about["settings"], threads)
+        inner.multi_label, inner.thresholds = about["thresholds"] is not None, about["thresholds"] or ()
         self.classifier = Hardened(inner, from_json(about["layers"], self.name))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -67,7 +69,7 @@ class Model:
         return type(self), self._arguments
 
     def predict(self, texts: Iterable[Input], seed: int | None = None) -> list[Any]:
-        """The model's own decision for each text. A seed makes the draws of a random layer repeatable."""
+        """The decision for each text: a class, or a list of labels. A seed makes random layers repeatable."""
         return self.classifier.predict(checked(texts), seed)
 
     def predict_proba(self, texts: Iterable[Input], seed: int | None = None) -> np.ndarray:

@@ -10,8 +10,9 @@ from typing import Any
 from textspar.attacks import suite
 from textspar.attacks.attacker import Attacker
 from textspar.attacks.base import Attack
+from textspar.attacks.multilabel import for_heads
 from textspar.attacks.trial import Context, Fooled, Trial
-from textspar.core import progress, specs
+from textspar.core import heads, progress, specs
 from textspar.core.seeding import rng_for, seed_for
 from textspar.core.specs import require
 from textspar.core.text import Text
@@ -19,7 +20,9 @@ from textspar.data import labels
 from textspar.engine import scheduler
 from textspar.engine.goal import BudgetSpent, Goal
 from textspar.engine.helpers import Helpers
+from textspar.engine.multilabel import HeadsVictim
 from textspar.engine.victim import Victim
+from textspar.records.result import HeadsResult, Result
 from textspar.training.defenses.base import Defense, Row, Training, require_shares
 
 
@@ -53,6 +56,7 @@ def successes(
     """Attack the run's network on its shuffled rows, until the count is reached, or rows or time run out."""
     rows, recipe = rng_for(run.seed, run.epoch, "attack").sample(run.rows, len(run.rows)), one_attack(attack)
     attacker = Attacker(Victim(run.classifier()), _context(run), seed_for(run.seed, run.epoch), queries)
+    attacker = for_heads(attacker, attacker.victim.model) if run.multi_label else attacker
     found: list[tuple[Any, int]] = []
     started = time.perf_counter()
     searches = (attacker(recipe, number, row.input, row.label) for number, row in enumerate(rows))
@@ -69,10 +73,14 @@ def successes(
 def closest_texts(run: Training, rows: Sequence[Row], attack: str, queries: int | None) -> list[tuple[Any, int]]:
     """Each row after an attack: the success, or else the text on which the search ended."""
     victim, context, recipe = Victim(run.classifier()), _context(run), one_attack(attack)
+    several = HeadsVictim(victim.model) if run.multi_label else None
 
     def search(number: int) -> scheduler.Steps[tuple[int, Any]]:
         text, seed = Text(rows[number].input), seed_for(run.seed, run.epoch, number)
-        goal = Goal(victim, rows[number].label, None, queries, rng_for(seed))
+        label = rows[number].label
+        if several and not label:  # it has nothing to lose
+            return number, text.input
+        goal = Goal(*((several.part(label), 1) if several else (victim, label)), None, queries, rng_for(seed))
         try:
             wrong = (yield from goal.verdict(text.input)).predicted != goal.label
             ended = None if wrong else (yield from recipe.search(Trial(recipe, text, goal, seed, context)))
@@ -83,6 +91,18 @@ def closest_texts(run: Training, rows: Sequence[Row], attack: str, queries: int 
         return number, (ended if isinstance(ended, Text) else text).input
 
     return [(value, rows[number].label) for number, value in sorted(scheduler.run(map(search, range(len(rows)))))]
+
+
+def _true_labels(results: Sequence[Result], run: Training) -> list[int]:
+    """Of a stored run's rows, in this model's terms."""
+    names = [list(each.labels) if isinstance(each, HeadsResult) else [each.label] for each in results]
+    require(
+        isinstance(results[0], HeadsResult) == run.multi_label,
+        "vat needs a run that knows each row's labels as this model does: for a multi-label model, an audit of one "
+        "without --only-label.",
+    )
+    index = labels.match(sorted({name for own in names for name in own}), run.labels)
+    return [heads.as_set(index[name] for name in own) if run.multi_label else index[own[0]] for own in names]
 
 
 @dataclass
@@ -129,9 +149,12 @@ class VAT(Defense):
             isinstance(fooled[0].original, str) == isinstance(run.rows[0].input, str),
             f"Of {self.source} and the training data, one has pairs and one does not.",
         )
-        index = labels.match(sorted({each.label for each in fooled}), run.labels)
+        truth = _true_labels(fooled, run)
         run.seen += [each.original for each in fooled[: self.count]]
-        return {"rows": [(each.adversarial, index[each.label]) for each in fooled[: self.count]], "seconds": 0.0}
+        return {
+            "rows": [(each.adversarial, label) for each, label in zip(fooled, truth, strict=True)][: self.count],
+            "seconds": 0.0,
+        }
 
     def prepare(self, run: Training) -> None:
         count = round(self.share * len(run.rows)) if self.count is None else self.count

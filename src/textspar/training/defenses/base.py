@@ -8,6 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from textspar.core import heads
 from textspar.core.specs import require
 from textspar.core.text import Input, fields_of, word_pattern
 from textspar.layers.base import Layer
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 class Row(NamedTuple):
     input: Input
-    label: int
+    label: int  # for a multi-label model a set, with bit i for label i
     adversarial: bool = False  # such a row is never altered again
 
 
@@ -59,6 +60,16 @@ class Training:
     def labels(self) -> list[str]:
         return self.network.labels
 
+    @property
+    def multi_label(self) -> bool:
+        return self.network is not None and self.network.multi_label
+
+    def set_thresholds(self, thresholds: Sequence[float]) -> None:
+        self.network.thresholds = thresholds
+
+    def has(self, row: Row, label: int) -> bool:
+        return bool(row.label >> label & 1) if self.multi_label else row.label == label
+
     def remember(self, key: str, compute: Callable[[], Any]) -> Any:
         """A JSON value that is computed once, however often the run is resumed and however many processes share it."""
         return compute()
@@ -89,14 +100,49 @@ class Training:
 
         from textspar.models.networks.tokens import Batch
 
-        labels = torch.tensor([row.label for row in rows], device=self.network.device)
+        truth = [row.label for row in rows]
+        labels = torch.tensor(
+            heads.as_table(truth, len(self.labels)) if self.multi_label else truth, device=self.network.device
+        )
         return Step(rows, Batch.of(encoded, self.network.tokens.pad), labels)
 
     def losses(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
-        """Each example's cross-entropy, times its class weight."""
-        from torch.nn.functional import cross_entropy
+        """Each example's cross-entropy, times its class weight. For a multi-label model, the sum over its heads."""
+        return self.surprises(self.log_chances(logits) if self.multi_label else logits.float(), labels)
 
-        return cross_entropy(logits.float(), labels, self.class_weights, reduction="none")
+    def log_chances(self, logits: "Tensor") -> "Tensor":
+        """Of each class; or of each head's yes, and then of each one's no. A divergence is a sum over these."""
+        import torch
+
+        logits = logits.float()
+        return (
+            torch.nn.functional.logsigmoid(torch.cat([logits, -logits], 1))
+            if self.multi_label
+            else logits.log_softmax(1)
+        )
+
+    def surprises(self, log_chances: "Tensor", labels: "Tensor") -> "Tensor":
+        """`losses`, from `log_chances`."""
+        import torch
+
+        if not self.multi_label:
+            return torch.nn.functional.cross_entropy(log_chances, labels, self.class_weights, reduction="none")
+        weighted = labels if self.class_weights is None else labels * self.class_weights
+        return -(torch.cat([weighted, 1 - labels], 1) * log_chances).sum(1)
+
+    def right(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
+        """For each example, whether the answer is exactly its class, or its labels."""
+        if not self.multi_label:
+            return logits.argmax(1) == labels
+        given = heads.margins(logits.float().cpu().numpy(), self.network.thresholds) > 0
+        return (labels.new_tensor(given) == labels).all(1)
+
+    def rivals(self, row: Row, rng: Random) -> tuple[int, int]:
+        """A score to raise and one to lower, to make the answer wrong. A row with labels is to lose one."""
+        if not self.multi_label:
+            return rng.choice([label for label in range(len(self.labels)) if label != row.label]), row.label
+        own = heads.members(row.label)
+        return (heads.NO_CLASS, rng.choice(own)) if own else (rng.randrange(len(self.labels)), heads.NO_CLASS)
 
     def word_counts(self) -> Counter[str]:
         texts = (text.lower() for row in self.rows for text in fields_of(row.input))

@@ -31,7 +31,8 @@ class FlagDefense(Defense):
         only = (
             None if self.honest is None else labels.find(self.honest, run.classifier(fast=False).labels, "flag:honest")
         )
-        self._honest = [row.input for row in run.validation if only in (None, row.label) and not row.adversarial]
+        honest = [row for row in run.validation if only is None or run.has(row, only)]
+        self._honest = [row.input for row in honest if not row.adversarial]
         require(bool(self._honest), "flag sets its threshold on honest rows: give harden DATA or --validation.")
 
     def finish(self, run: Training) -> None:

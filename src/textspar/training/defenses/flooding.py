@@ -5,6 +5,7 @@ from itertools import combinations
 from statistics import fmean
 
 from textspar.core.seeding import rng_for
+from textspar.core.specs import require
 from textspar.training.defenses.base import Defense, Step, Training
 
 _BATCHES, _SIZE = 4, 16  # of each class
@@ -48,6 +49,11 @@ class FloodingX(Defense):
     level: float | None = None
 
     def prepare(self, run: Training) -> None:
+        require(
+            self.level is not None or not run.multi_label,
+            "flooding-x finds its level by comparing batches of different classes, and a multi-label row has no single "
+            "class. Give the level, as in flooding-x:level=0.5.",
+        )
         self._level = self.level if self.level is not None else run.remember(
             "flood-level", lambda: level_from(run.pilot("flooding", None, [Accordance()]).history)
         )  # fmt: skip

@@ -70,10 +70,9 @@ class SparTraining(Defense):
         for row, text in zip(rows, texts, strict=True):
             synonyms = rng.random() < self.synonyms
             found = {at: names for at, word in enumerate(text.words) if (names := self._candidates(word, synonyms))}
-            rival = rng.choice([label for label in range(len(run.network.labels)) if label != row.label])
             spans, words = [text.spans[at] for at in found], [list(names) for names in found.values()]
             options.append(found)
-            queries.append(GradientQuery(row.input, text.field, rival, row.label, spans, words))
+            queries.append(GradientQuery(row.input, text.field, *run.rivals(row, rng), spans, words))
         gradients = self._model.gradients(queries)
         tried = [
             Row(self._edited(text, found, gradient, rng if turn else None), row.label, True)
@@ -94,9 +93,9 @@ class SparTraining(Defense):
         rows = self.worst(run, step.rows, rng)
         edited = run.step(rows, run.encode([row.input for row in rows], rng))
         run.network.train()
-        clean, changed = (run.network(each.batch).float().log_softmax(1) for each in (step, edited))
+        clean, changed = (run.log_chances(run.network(each.batch)) for each in (step, edited))
         divergence = ((clean.exp() - changed.exp()) * (clean - changed)).sum(1) / 2  # the mean of both KL directions
-        both = (run.losses(clean, step.labels) + run.losses(changed, step.labels)) / 2
+        both = (run.surprises(clean, step.labels) + run.surprises(changed, step.labels)) / 2
         loss = (both + self.consistency * divergence).mean()
         loss.backward()
         return loss.item()

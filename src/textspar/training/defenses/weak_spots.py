@@ -92,9 +92,9 @@ class WeakSpots(Defense):
 
         rng = Random(int(torch.randint(1 << 48, ())))  # the loop seeds torch for each step
         clean, clean_loss, edited = self._attack(run, step.rows, rng, learn=True)
-        before, after = clean.float().log_softmax(1), run.network(edited.batch).float().log_softmax(1)
+        before, after = run.log_chances(clean), run.log_chances(run.network(edited.batch))
         divergence = (before.exp() * (before - after)).sum(1)
-        loss = (self.weight * run.losses(after, step.labels) + self.consistency * divergence).mean()
+        loss = (self.weight * run.surprises(after, step.labels) + self.consistency * divergence).mean()
         loss.backward()
         return (clean_loss + loss).item()
 
@@ -107,6 +107,6 @@ class WeakSpots(Defense):
         for at in range(0, len(rows), 32):
             clean, _, edited = self._attack(run, rows[at : at + 32], rng, learn=False)
             with torch.no_grad():
-                after = run.network(edited.batch).argmax(1)
-            right += ((clean.argmax(1) == edited.labels) & (after == edited.labels)).tolist()
+                after = run.network(edited.batch)
+            right += (run.right(clean, edited.labels) & run.right(after, edited.labels)).tolist()
         return {"attacked_accuracy": fmean(right)}

@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import numpy as np
 
+from textspar.core import heads
 from textspar.core.seeding import rng_for
 from textspar.core.specs import require
 from textspar.core.text import Input, fields_of
 from textspar.data import labels
 from textspar.layers.registry import in_order
-from textspar.layers.windows import Windows, cut, lead
+from textspar.layers.windows import HeadWindows, Windows, cut
 from textspar.training.defenses.base import Defense, Row, Training, require_shares
 
 _PASSAGES = 2000  # honest ones, of each size
@@ -54,12 +55,13 @@ class WindowsDefense(Defense):
         require(bool(run.validation), "windows sets its thresholds on labelled rows: give harden DATA or --validation.")
         names, counts = run.classifier(fast=False).labels, Counter(row.label for row in run.rows + run.validation)
         if self.label is None:
+            require(not run.multi_label, f"windows guards one label. Say which, as in windows:label={names[0]}.")
             (rarest, fewest), (_, more) = [*counts.most_common()[:-3:-1], (0, 0)][:2]
             require(fewest < 0.8 * more, f"Say which class windows guards, as in windows:label={names[rarest]}.")
         self._label = rarest if self.label is None else labels.find(self.label, names, "windows:label")
-        self._honest = [row for row in run.validation if row.label != self._label]
+        self._honest = [row for row in run.validation if not run.has(row, self._label)]
         lengths = [
-            len(fields_of(row.input)[-1].split()) for row in run.rows + run.validation if row.label == self._label
+            len(fields_of(row.input)[-1].split()) for row in run.rows + run.validation if run.has(row, self._label)
         ]
         size = self.size or min(max(round(median(lengths or [0])), _SMALLEST), _LARGEST)
         self._sizes = [size, *[size // 2] * (size // 2 >= _SMALLEST)]
@@ -69,14 +71,18 @@ class WindowsDefense(Defense):
         )
 
     def finish(self, run: Training) -> None:
-        run.layers = [layer for layer in run.layers if layer.kind != Windows.kind]
+        run.layers = [layer for layer in run.layers if not isinstance(layer, Windows)]
         model = run.classifier(fast=False)
-        wrong = np.mean(model.serve([row.input for row in self._honest], run.seed).classes == self._label)
+        wrong = model.given(model.serve([row.input for row in self._honest], run.seed))[:, self._label].mean()
+        layer = Windows(self._label, self._sizes, [], [])
+        if model.multi_label:
+            over = heads.margins(np.zeros(len(model.labels)), model.thresholds)[self._label]
+            layer = HeadWindows(self._label, self._sizes, [], [], -float(over))
         rate, levels, slopes = self.rate or max(float(wrong), _LOWEST_RATE) / 2, [], []
         for size in self._sizes:
             passages = _honest_passages(self._honest, size, run.seed)
-            leads = lead(model.once(passages, range(len(passages))).scores, self._label)
+            leads = layer.leads(model.once(passages, range(len(passages))).scores)
             start = float(np.quantile(leads, 1 - _TAIL))
             slopes.append(float(np.mean(leads[leads >= start] - start)))
             levels.append(start + slopes[-1] * math.log(_TAIL * len(self._sizes) / rate))
-        run.layers = in_order([*run.layers, Windows(self._label, self._sizes, levels, slopes)])
+        run.layers = in_order([*run.layers, replace(layer, levels=levels, slopes=slopes)])

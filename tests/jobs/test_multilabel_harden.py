@@ -1,0 +1,128 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from moods import LABELS, ROWS, TABLE, TEXTS
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from support import QUICK_DEFENSES, write_csv
+
+import textspar
+from textspar import TextsparError
+from textspar.training.defenses.base import Row, Training
+
+QUICK = QUICK_DEFENSES | {"windows": "windows:label=joy,size=2", "flooding-x": "flooding-x:level=5"}
+TRAINING, HELD = ROWS[:160], ROWS[160:]
+
+
+def harden(model, out, defenses="none", rows=TRAINING, **options):
+    return textspar.harden(model, rows, defenses, out=out, **{"validation": HELD, "progress": False, **options})
+
+
+def pipeline(c=1.0):
+    return make_pipeline(CountVectorizer(), OneVsRestClassifier(LogisticRegression(C=c)))
+
+
+@pytest.fixture(scope="module")
+def cnn(tmp_path_factory):
+    out = tmp_path_factory.mktemp("moods") / "cnn"
+    harden("cnn", out, vectors="learned", epochs=4, batch_size=16, learning_rate=0.01)
+    return out
+
+
+def test_a_cnn_learns_the_labels_and_is_audited(cnn):
+    model = textspar.load(cnn)
+    assert model.predict(["the great and awful film", "the long film today"]) == [["anger", "joy"], []]
+    assert len(set(model.thresholds)) == 3
+    run = textspar.audit(cnn, HELD, "typos", n=6, progress=False)
+    fooled = [result for result in run.results if result.status == "fooled"]
+    assert fooled
+    assert all(set(each.lost).isdisjoint(*model.predict([each.adversarial])) for each in fooled)
+
+
+def test_a_transformer_is_saved_as_multi_label(tiny, tmp_path):
+    harden(tiny["bert"], tmp_path / "m", "mi4d", epochs=8, batch_size=16, learning_rate=5e-3, thresholds="joy=0.4")
+    model, own = (
+        textspar.load(tmp_path / "m"),
+        transformers.pipeline("text-classification", str(tmp_path / "m"), trust_remote_code=False),
+    )
+    scores = {each["label"]: each["score"] for each in own([TEXTS[0]], top_k=None)[0]}
+    np.testing.assert_allclose(model.bare().predict_proba(TEXTS[:1])[0], [scores[name] for name in LABELS], atol=1e-5)
+    assert model.thresholds == own.model.config.thresholds == [0.5, 0.5, 0.4]
+    assert textspar.audit(model, HELD, "typos", n=4, progress=False).summary["outcomes"]["fooled"]
+
+
+@pytest.mark.parametrize("name", [name for name in QUICK if name != "mi4d"])  # which needs the transformer above
+def test_every_defense_trains(name, cnn, tmp_path):
+    rows, rate = (TRAINING, 0.01) if name == "ib" else (TRAINING[:24], 1e-4)  # ib trains a new head
+    result = harden(cnn, tmp_path / "m", QUICK[name], rows, epochs=2, learning_rate=rate, batch_size=16)
+    model = textspar.load(tmp_path / "m")
+    assert (model.labels, model.thresholds) == (LABELS, textspar.load(cnn).thresholds)
+    assert result["metrics"]["auroc"] > 0.8
+    assert all(isinstance(labels, list) for labels in model.predict(TEXTS[:2]))
+
+
+def test_the_loss_is_binary_cross_entropy(cnn):
+    run = Training(textspar.load(cnn).inner.network, [], class_weights=torch.tensor([1.0, 2.0, 3.0]))
+    step = run.step([Row("a", 0b101), Row("b", 0)], run.network.tokens.quick(["a", "b"]))
+    logits, truth = torch.tensor([[1.0, -2, 0.5], [3, 0, -1]]), torch.tensor([[1.0, 0, 1], [0, 0, 0]])
+    expected = torch.nn.BCEWithLogitsLoss(reduction="none", pos_weight=run.class_weights)(logits, truth).sum(1)
+    torch.testing.assert_close(run.losses(logits, step.labels), expected)
+
+
+def test_a_fitted_estimator_keeps_its_thresholds_or_has_them_tuned(tmp_path):
+    shy = pipeline(0.01).fit(TEXTS[:160], TABLE[:160])
+    kept = harden(shy, tmp_path / "a", "normalize", None, labels=LABELS)
+    tuned = harden(shy, tmp_path / "b", "normalize", None, labels=LABELS, thresholds="validation")
+    assert kept["metrics"]["weighted_f1"] < 0.5 < 0.9 < tuned["metrics"]["weighted_f1"]
+    assert textspar.load(tmp_path / "b").thresholds == tuned["thresholds"]
+    assert harden(tmp_path / "b", tmp_path / "c", "flag", None)["thresholds"] == tuned["thresholds"]
+
+
+def test_an_estimator_is_refitted_with_evasions(tmp_path):
+    evasions = [(f"{text} gr8", [*labels, "joy"]) for text, labels in ROWS[:40] if "joy" not in labels]
+    result = harden(pipeline(), tmp_path / "m", "typo-noise", evasions=evasions)
+    assert result["evasions"]["after"]["right"] == result["evasions"]["held_out"] > 0
+    assert textspar.load(tmp_path / "m").predict(["the gr8 and dull film"]) == [["fear", "joy"]]
+
+
+def test_windows_finds_its_label_under_padding(tmp_path):
+    model = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(LogisticRegression(C=10)))
+    harden(model, tmp_path / "m", "windows:label=joy")
+    guarded, padded = textspar.load(tmp_path / "m"), "the great film " + "the long small house today and " * 12
+    assert (guarded.bare().predict([padded]), guarded.predict([padded])) == ([[]], [["joy"]])
+
+
+@pytest.mark.parametrize(
+    ("defense", "options", "message"),
+    [
+        ("flooding-x", {}, "flooding-x:level"),
+        ("windows", {}, "windows guards one label"),
+        ("none", {"thresholds": "glee=0.3"}, "glee"),
+        ("none", {"rows": [("great", ["joy"]), ("film", [])], "validation": [("a", ["joy"]), ("b", [])]}, "unlearn"),
+    ],
+)
+def test_refusals(defense, options, message, cnn, tmp_path):
+    with pytest.raises(TextsparError, match=message):
+        harden(cnn, tmp_path / "m", defense, **options)
+
+
+def test_a_study(tmp_path):
+    for name, rows in (("train", TRAINING), ("test", HELD)):
+        write_csv(tmp_path / f"{name}.csv", [(text, "|".join(labels)) for text, labels in rows])
+    (tmp_path / "moods.toml").write_text(
+        'baseline = "none"\nreplay = true\nattacks = ["unicode"]\nmodels = { cnn = "cnn" }\n'
+        'defenses = { none = "none", normalize = "normalize" }\n'
+        'seeds = [0]\n[training]\nvectors = "learned"\nepochs = 3\nlearning_rate = 0.02\n[auditing]\nn = 5\n'
+        '[data.moods]\ntrain = "train.csv"\ntest = "test.csv"\nread = { label_separator = "|" }\n'
+    )
+    textspar.study(tmp_path / "moods.toml", out=tmp_path / "out", data_dir=tmp_path, progress=False)
+    cells = [json.loads(path.read_text()) for path in sorted((tmp_path / "out").rglob("moods_cnn_*.json"))]
+    assert [cell["defense"] for cell in cells] == ["none", "normalize"]
+    assert cells[0]["attacks"]["unicode"]["counts"]["fooled"] > 0
+    assert cells[1]["attacks"]["unicode"]["replay"] > cells[0]["attacks"]["unicode"]["accuracy_under_attack"]
+    assert all(cell["auroc"] > 0.9 for cell in cells)
