@@ -97,16 +97,18 @@ def _items(cell: str) -> list[str] | None:
 
 
 def from_lists(cells: Sequence[str], declared: bool = False) -> Found | None:
-    """None unless the cells are lists. Ranges such as [0, 10] and [10, 20] are the names of classes."""
-    lists = {cell: _items(cell) for cell in set(map(str.strip, cells)) if cell}
-    if not lists or None in lists.values():
+    """None unless cells are lists, beside which one label may stand bare. Ranges such as [0, 10] are classes."""
+    found = {cell: _items(cell) for cell in set(map(str.strip, cells)) if cell}
+    if None in found.values() and declared:
         return None
-    with_commas = [",".join(cell.split()) if _NUMBERS.fullmatch(cell) else cell.replace("' '", "','") for cell in lists]
-    if not (declared or [] in lists.values() or classes.listing(with_commas)):
+    with_commas = [",".join(cell.split()) if _NUMBERS.fullmatch(cell) else cell.replace("' '", "','") for cell in found]
+    only_lists = bool(found) and None not in found.values()
+    if not ((only_lists and (declared or [] in found.values())) or classes.listing(with_commas)):
         return None
+    lists = {cell: [cell] if items is None else items for cell, items in found.items()}
     rows = [lists.get(cell.strip()) for cell in cells]
-    width, *others = {len(items or ()) for items in lists.values()}
-    if width > 1 and not others and all(is_yes_or_no(items or ()) for items in lists.values()):  # [0, 1, 0]
+    width, *others = {len(items) for items in lists.values()}
+    if width > 1 and not others and all(is_yes_or_no(items) for items in lists.values()):  # [0, 1, 0]
         return from_columns([str(head) for head in range(width)], [items or [""] * width for items in rows])
     return _from_parts(rows)
 
