@@ -154,7 +154,7 @@ def test_minus_one_beside_0_and_1_is_no_label():
     assert labels.match(data.classes, ["neg", "pos"]) == {"0": 0, "1": 1}
     assert read(rows_of([-1, 0, 1, 2]), {}).classes == ["0", "1", "2"]
     assert read(rows, {"keep_minus_one": True}).classes == ["-1", "0", "1"]
-    assert read_training(rows, None, {}, "-1=neg,0=neutral,1=pos")[0].classes == ["-1", "0", "1"]
+    assert read_training(rows, None, {"label_map": "-1=neg,0=neutral,1=pos"})[0].classes == ["-1", "0", "1"]
 
 
 def test_a_scale_from_minus_one_is_not_shifted_onto_three_classes():

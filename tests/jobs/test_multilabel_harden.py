@@ -46,13 +46,12 @@ def test_a_cnn_learns_the_labels_and_is_audited(cnn):
 
 def test_a_transformer_is_saved_as_multi_label(tiny, tmp_path):
     harden(tiny["bert"], tmp_path / "m", "mi4d", epochs=8, batch_size=16, learning_rate=5e-3, thresholds="joy=0.4")
-    model, own = (
-        textspar.load(tmp_path / "m"),
-        transformers.pipeline("text-classification", str(tmp_path / "m"), trust_remote_code=False),
-    )
-    scores = {each["label"]: each["score"] for each in own([TEXTS[0]], top_k=None)[0]}
-    np.testing.assert_allclose(model.bare().predict_proba(TEXTS[:1])[0], [scores[name] for name in LABELS], atol=1e-5)
-    assert model.thresholds == own.model.config.thresholds == [0.5, 0.5, 0.4]
+    model = textspar.load(tmp_path / "m")
+    own = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "m")
+    logits = own(**transformers.AutoTokenizer.from_pretrained(tmp_path / "m")(TEXTS[0], return_tensors="pt")).logits
+    np.testing.assert_allclose(model.bare().predict_proba(TEXTS[:1]), logits.sigmoid().detach(), atol=1e-5)
+    assert own.config.problem_type == "multi_label_classification"
+    assert model.thresholds == own.config.thresholds == [0.5, 0.5, 0.4]
     assert textspar.audit(model, HELD, "typos", n=4, progress=False).summary["outcomes"]["fooled"]
 
 
