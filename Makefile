@@ -21,12 +21,14 @@ docs: .venv/ready
 figures: .venv/ready
 	$(BIN)/python scripts/fill_docs.py
 
-# DATA holds sst2/, imdb/ and agnews/, as docs/performance.md describes. CASES picks some of the cases.
+# DATA holds sst2/, imdb/ and agnews/, as docs/performance.md describes. QUICK=1 takes fewer rows, and
+# CASES picks some of the cases.
 bench: DATA ?= $(TEXTSPAR_TEST_DATA)
+bench: PEER ?= .peer
 bench: .venv/ready
 	@test -d "$(DATA)" || { echo "Name the data folder: make bench DATA=FOLDER"; exit 2; }
-	bash benchmarks/peer-env.sh .peer
-	$(BIN)/python benchmarks/speed.py "$(DATA)" .peer $(CASES)
+	bash benchmarks/peer-env.sh $(PEER)
+	$(BIN)/python benchmarks/speed.py "$(DATA)" $(PEER) $(if $(QUICK),--quick) $(CASES)
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

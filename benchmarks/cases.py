@@ -1,12 +1,17 @@
-"""What both sides of the speed benchmark share. It imports neither tool."""
+"""What all sides of the speed benchmarks share. It imports neither tool."""
 
 import csv
 import gzip
 import json
+import os
 import resource
+import subprocess
+import sys
 from pathlib import Path
 
+HERE = Path(__file__).absolute().parent
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+SST2 = {"model": "distilbert", "file": "sst2/validation.csv.gz"}
 AG_CLASSES = ["Business", "Sci-Tech", "Sports", "World"]
 
 
@@ -17,7 +22,8 @@ def read(path):
 
 def read_job(job):
     rows = read(Path(job["folder"]) / job["file"])
-    return [row for row in rows if len(row[0].split()) <= job.get("longest", 10**6)][: job["rows"]]
+    fewest, most = job.get("words", (0, 10**6))
+    return [row for row in rows if fewest <= len(row[0].split()) <= most][: job["rows"]]
 
 
 def cheap_model(folder):
@@ -36,3 +42,21 @@ def report(seconds, accuracy, queries, tokens, **more):
             {"seconds": seconds, "accuracy": accuracy, "queries": queries, "tokens": tokens, "memory": memory, **more}
         )
     )
+
+
+def timed(job, peer, source=HERE.parent / "src"):
+    """Run a job in a new process with every core, by TextAttack in `peer` or by the textspar in `source`."""
+    threads = str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+    environment = os.environ | {
+        "OMP_NUM_THREADS": threads,
+        "MKL_NUM_THREADS": threads,
+        "TA_CACHE_DIR": str(peer / "cache"),
+        "NLTK_DATA": str(peer / "nltk_data"),
+        "PYTHONPATH": str(source),
+    }
+    theirs = job["tool"] in ("tuned", "stock")
+    command = [peer / "bin/python", HERE / "peer.py"] if theirs else [sys.executable, HERE / "ours.py"]
+    done = subprocess.run([*command, json.dumps(job)], env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])

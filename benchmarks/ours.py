@@ -1,4 +1,4 @@
-"""One timed textspar run; speed.py starts it and reads the JSON it prints."""
+"""One timed textspar run; `cases.timed` starts it and reads the JSON it prints. It also runs with release 70d1715."""
 
 import json
 import sys
@@ -10,19 +10,39 @@ from cases import DISTILBERT, cheap_model, read_job, report
 import textspar
 
 
+def spar_with_the_candidates_of_pwws(moments):
+    """It notes the time of each success, which the exact model has confirmed by then."""
+    from textspar.attacks import recipes
+    from textspar.attacks.trial import Fooled
+    from textspar.parts import Sieve
+
+    def search(trial):
+        try:
+            yield from Sieve()(trial)
+        except Fooled:
+            moments.append(time.perf_counter())
+            raise
+
+    return replace(recipes.pwws(), search=search, prune=True)
+
+
 def main(job, rows):
     cheap = job["model"] == "cheap"
     model = textspar.load(
         cheap_model(job["folder"]) if cheap else DISTILBERT, precision="exact" if job["tool"] == "exact" else "fast"
     )
-    backend, forwarded = model.backend(), []
+    backend, forwarded, moments = model.backend(), [], []
+    attack = spar_with_the_candidates_of_pwws(moments) if job["tool"] == "spar" else job["attack"]
+    if not cheap:  # word lists are read, and helper models converted, before the clock starts
+        textspar.audit(model, [("a good film", "positive"), ("a big mess", "negative")], attack, progress=False)
+        moments.clear()
     if job.get("limit"):
         runner = model.fast
         model.fast = replace(runner)
         model.fast._run = lambda batch, *rest: forwarded.extend(batch) or runner._run(batch, *rest)
     start = time.perf_counter()
-    summary = textspar.audit(model, rows, job["attack"], n="all", progress=False).summary
-    seconds = time.perf_counter() - start
+    audit = textspar.audit(model, rows, attack, n="all", progress=False)
+    seconds, summary = time.perf_counter() - start, audit.summary
     usage = {
         key: sum(each.get(key, 0) for each in summary["usage"].values())
         for key in ("forward_tokens", "exact_tokens", "helper_seconds", "victim_seconds")
@@ -30,7 +50,11 @@ def main(job, rows):
     more = {
         "backend": backend,
         **usage,
-        "by_attack": {name: each["accuracy_under_attack"] for name, each in summary["attacks"].items()},
+        "moments": [moment - start for moment in moments],
+        "successes": {
+            name: sum(result.attack == name and result.status == "fooled" for result in audit.results)
+            for name in summary["attacks"]
+        },
     }
     if forwarded:  # the limit: the back end alone on the distinct sequences, all known in advance
         distinct = sorted(set(forwarded), key=lambda row: (len(row.ids), row))
@@ -39,8 +63,8 @@ def main(job, rows):
         ]  # a fifth, in whole runs
         start = time.perf_counter()
         runner(timed)
-        more["untimed"] = time.perf_counter() - start
-        more["limit"] = more["untimed"] * sum(len(row.ids) for row in distinct) / sum(len(row.ids) for row in timed)
+        part = time.perf_counter() - start
+        more["limit"] = part * sum(len(row.ids) for row in distinct) / sum(len(row.ids) for row in timed)
     queries = sum(each["mean_queries"] for each in summary["attacks"].values())
     report(seconds, summary["accuracy_under_attack"], queries, usage["forward_tokens"] + usage["exact_tokens"], **more)
 

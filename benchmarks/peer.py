@@ -1,4 +1,4 @@
-"""One timed TextAttack run. Runs in TextAttack's own environment; speed.py starts it and reads the JSON it prints."""
+"""One timed TextAttack run. `cases.timed` starts it in TextAttack's own environment, and reads the JSON it prints."""
 
 import json
 import sys
@@ -49,7 +49,8 @@ def main(job, rows):
     seconds = time.perf_counter() - start
     attacked = [result for result in results if not isinstance(result, textattack.attack_results.SkippedAttackResult)]
     held = sum(isinstance(result, textattack.attack_results.FailedAttackResult) for result in results)
-    report(seconds, held / len(rows), sum(result.num_queries for result in attacked) / len(attacked), sum(tokens))
+    queries = sum(result.num_queries for result in attacked) / max(len(attacked), 1)
+    report(seconds, held / len(rows), queries, sum(tokens), successes=len(attacked) - held)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,5 @@
-"""Time and memory as the job grows tenfold, in rows and in words, on a cheap model.
+"""Time and memory as a text grows tenfold, for speed.py. The model is cheap, so that the search's own cost shows."""
 
-usage: python benchmarks/scaling.py DATA_FOLDER
-"""
-
-import sys
 import time
 import tracemalloc
 
@@ -11,33 +7,31 @@ from cases import cheap_model, read
 
 import textspar
 
+SIZES = (2000, 20_000)  # words
 
-def measure(model, rows):
-    start = time.perf_counter()
-    summary = textspar.audit(model, rows, "deepwordbug", n="all", progress=False).summary
-    seconds = time.perf_counter() - start
+
+def _measured(model, text, attack):
+    characters = []
+
+    def counted(texts):
+        characters.append(sum(map(len, texts)))
+        return model.predict_proba(texts)
+
+    def run():
+        return textspar.attack(counted, text, attack, labels=list(model.classes_))
+
+    start, result = time.perf_counter(), run()
+    seconds, read = time.perf_counter() - start, sum(characters)
     tracemalloc.start()
-    textspar.audit(model, rows, "deepwordbug", n="all", progress=False)
-    peak = tracemalloc.get_traced_memory()[1]
+    run()
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
     tracemalloc.stop()
-    words = summary["attacks"]["deepwordbug"]["mean_queries"] * sum(len(text.split()) for text, _ in rows)
-    return f"{seconds:.1f} s | {peak / 2**20:.0f} MB | {words / 1e6:.1f} million words queried"
+    return {"seconds": seconds, "characters": read, "megabytes": peak, "status": result.status}
 
 
-def main(folder):
-    model, news = cheap_model(folder), read(f"{folder}/agnews/train.csv.gz")
-    for count in (1000, 10_000):
-        print(
-            f"{count} rows of 8 words |",
-            measure(model, [(" ".join(text.split()[:8]), label) for text, label in news[:count]]),
-        )
-    words = " ".join(text for text, label in news if label == "Sports").split()
-    for count in (200, 2000):
-        print(
-            f"4 rows of {count} words |",
-            measure(model, [(" ".join(words[at * 2000 :][:count]), "Sports") for at in range(4)]),
-        )
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+def long_texts(folder):
+    """`typos` on the sports articles of AG News' test set, run together."""
+    model = cheap_model(folder)
+    words = " ".join(text for text, label in read(f"{folder}/agnews/test.csv.gz") if label == "Sports").split()
+    _measured(model, " ".join(words[:20]), "typos")
+    return {str(count): _measured(model, " ".join(words[:count]), "typos") for count in SIZES}
