@@ -1,7 +1,6 @@
-"""Time and memory as a text grows tenfold, for speed.py. The model is cheap, so that the search's own cost shows."""
+"""The cost of a text as it grows tenfold, for speed.py. The model is cheap, so that the search's own cost shows."""
 
 import time
-import tracemalloc
 
 from cases import cheap_model, read
 
@@ -17,16 +16,9 @@ def _measured(model, text, attack):
         characters.append(sum(map(len, texts)))
         return model.predict_proba(texts)
 
-    def run():
-        return textspar.attack(counted, text, attack, labels=list(model.classes_))
-
-    start, result = time.perf_counter(), run()
-    seconds, read = time.perf_counter() - start, sum(characters)
-    tracemalloc.start()
-    run()
-    peak = tracemalloc.get_traced_memory()[1] / 2**20
-    tracemalloc.stop()
-    return {"seconds": seconds, "characters": read, "megabytes": peak, "status": result.status}
+    start = time.perf_counter()
+    result = textspar.attack(counted, text, attack, labels=list(model.classes_))
+    return {"seconds": time.perf_counter() - start, "characters": sum(characters), "status": result.status}
 
 
 def long_texts(folder):

@@ -121,7 +121,8 @@ def ratios(saved):
                 yield title, rows, _of(case["labels"], case["scores"]), "80%"
     if case := saved.get("long-texts"):
         short, long = (case[str(words)] for words in scaling.SIZES)
-        yield "Times the time for ten times the words", 1, f"{long['seconds'] / short['seconds']:.1f}", "15 at most"
+        for title, key in (("the time", "seconds"), ("the characters scored", "characters")):
+            yield f"Times {title}, for ten times the words", 1, f"{long[key] / short[key]:.1f}", "15 at most"
 
 
 def _of(part, whole):

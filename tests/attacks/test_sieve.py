@@ -187,6 +187,17 @@ def test_ten_times_the_words_cost_at_most_fifteen_times_as_much():
     assert cost(8000) <= 15 * cost(800)
 
 
+def test_a_long_text_out_of_reach_is_seldom_scored_whole():
+    text, whole = " ".join(f"word{at}" for at in range(300)), []
+
+    def model(texts):
+        whole.extend(each for each in texts if len(each) > len(text) / 2)
+        return [0.9 - toy.weight(each) / 100 for each in texts]
+
+    assert textspar.attack(model, text, sieve()).status == "held"
+    assert 40 < len(whole) < 600
+
+
 def test_a_random_model_is_attacked():
     def noisy(texts, rng=np.random.default_rng(0)):  # noqa: B008
         return toy.logits(texts) + rng.normal(0, 0.1, (len(texts), 2))

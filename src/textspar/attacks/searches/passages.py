@@ -23,6 +23,7 @@ class Passages:
     def __init__(self, trial: Trial, choices: Choices) -> None:
         self.trial, self.goal, self.choices = trial, trial.goal, choices
         self.best: dict[int, tuple[float, str]] = {}  # for each position, the best gain within its passage
+        self.margin = HOPELESS  # the best that the whole text has had
         self._telling: dict[int, list[int]] = {}  # by a passage's first position
 
     def ranked(self) -> list[int]:
@@ -81,4 +82,6 @@ class Passages:
 
     def _succeeds(self, edits: list[Pair]) -> Steps[bool]:
         scores = yield from self.goal.scores([self.trial.text.with_edits(dict(edits)).input])
-        return bool(self.goal.margins(scores)[0] > 0)
+        margin = float(self.goal.margins(scores)[0])
+        self.margin = max(self.margin, margin)
+        return margin > 0

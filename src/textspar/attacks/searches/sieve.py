@@ -41,13 +41,14 @@ class Sieve:
         choices, count = Choices(trial), len(trial.positions)
         if not (yield from choices.exist()):
             return
+        trims = trial.prune and not trial.brief  # on a stand-in, the edits to spare may be what carries over
         try:
             screens = trial.goal.victim.model.screener() is not None and count <= _LONGEST_SCREENED
             if not screens or not (yield from self._screened(trial, choices)) or self.measured.thorough:
                 yield from self._long(trial, choices) if count > _LONG else self._measured(trial, choices)
         except Fooled as success:
-            trims, trial.prune = trial.prune and not trial.brief, False
-            if not trims:  # on a stand-in, the edits to spare may be what carries over
+            trial.prune = False
+            if not trims:
                 raise
             raise (yield from trim(trial, success)) from None
 
@@ -97,5 +98,7 @@ class Sieve:
                 if words := (yield from choices.few(at, 4)):
                     options[at] = words
             yield from shrink(trial, options, float(trial.goal.margins(scores)))
+        # Where all the best edits together do not go half of the way, a few words get only a short try.
+        trial.brief |= self.effort == 1 and passages.margin < float(trial.goal.margins(scores)) / 2
         trial.positions = sorted(passages.ranked()[: _FOCUS * self.effort])
         yield from self._measured(trial, choices)
