@@ -55,6 +55,7 @@ nav:
       - Move from TextAttack: textattack.md
   - Explanation:
       - The standard suite: suite.md
+      - The search: search.md
       - Attacks: attacks.md
       - Results: results.md
       - Performance: performance.md
