@@ -56,7 +56,6 @@ def measure(case, data, scratch):
         "wheel_mb": found["wheel_bytes"] / 1e6,
         "installed_mb": size,
         "estimated_mb": found["installed_bytes"] / 1e6,
-        "latency_ms": found["latency_seconds"] * 1e3,
         **found["check"],
     }
 

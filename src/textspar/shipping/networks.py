@@ -16,7 +16,7 @@ from textspar.models import hub
 from textspar.models.networks.network import Network, Transformer
 from textspar.models.networks.tokens import Batch
 from textspar.shipping.converted import Converted
-from textspar.shipping.requirements import at_least
+from textspar.shipping.requirements import same_major
 from textspar.shipping.runtime.network import GRAPH, TOKENIZER
 
 _INPUTS = ["ids", "mask", "types"]
@@ -86,4 +86,4 @@ def convert(network: Network, inserts: bool, int8: bool, folder: Path) -> Conver
         "split_special_tokens": tokenizer.split_special_tokens,
         "costly": isinstance(network, Transformer),
     }
-    return Converted(network.kind, settings, [at_least("onnxruntime"), at_least("tokenizers")])
+    return Converted(network.kind, settings, [same_major("onnxruntime"), same_major("tokenizers")])

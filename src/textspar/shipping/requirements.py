@@ -15,6 +15,11 @@ def at_least(name: str) -> str:
     return f"{name}>={Version(version(name)).public}"
 
 
+def same_major(name: str) -> str:
+    """For a library whose next major release changes the calls that a package makes."""
+    return f"{at_least(name)},<{Version(version(name)).major + 1}"
+
+
 def exactly(name: str) -> str:
     """For a library whose objects are pickled: another release may read them wrongly."""
     return f"{name}=={Version(version(name)).public}"
