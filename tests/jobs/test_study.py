@@ -108,6 +108,18 @@ def test_a_changed_cell_runs_again_and_its_earlier_work_is_kept(editable, tmp_pa
     assert editable() == ([], [], True)
 
 
+def test_another_test_file_is_audited_on_the_same_models(editable, tmp_path):
+    shutil.copy(tmp_path / "reviews.csv", tmp_path / "held.csv")
+    edit(tmp_path / "s.toml", 'test = "reviews.csv"', 'test = "held.csv"')
+    editable()
+    weights = tmp_path / "out/work/toy_bert_own_0/model/model.safetensors"
+    written = weights.stat().st_mtime_ns
+    edit(tmp_path / "held.csv", " the ", " a ")
+    assert editable() == (["none", "own"], [], True)
+    assert weights.stat().st_mtime_ns == written
+    assert len(list((tmp_path / "out/earlier").glob("*/result.json"))) == 2
+
+
 def test_replay_follows_a_baseline_that_failed_or_was_deleted(editable, tmp_path):
     edit(tmp_path / "base.py", "return text", "return 1 / 0")
     assert editable() == (["none", "own"], ["toy_bert_none_0"], False)

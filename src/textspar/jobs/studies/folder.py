@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import regex
@@ -67,18 +68,30 @@ def pending(plan: Plan, out: Path) -> list[Cell]:
     return [cell for cell in plan.cells if cell in todo or cell in needed]
 
 
+def _key(plan: Plan, cell: Cell, parts: tuple[str, ...]) -> str:
+    """Of the cell's training, and of these parts of its data."""
+    source = {key: cell.source.get(key) for key in (*parts, "read")}
+    contents = plan.contents([], replace(cell, source={key: value for key, value in source.items() if value}))
+    return digest(cell.model_name, cell.defenses, cell.training, source, contents)
+
+
 def prepare(plan: Plan, out: Path, cell: Cell) -> None:
-    """Move the cell's work and result to `earlier/` if its model would now be another."""
-    work = model_path(out, cell).parent
-    source = {key: cell.source.get(key) for key in ("train", "validation", "test", "read")}
-    stamp, key = (
-        work / "training.txt",
-        digest(cell.model_name, cell.defenses, cell.training, source, plan.contents([], cell)),
-    )
-    if stamp.exists() and stamp.read_text() != key:
+    """Move to `earlier/` the work that no longer holds: the audits if the test file changed, and else the model too."""
+    model = model_path(out, cell)
+    whole, trained = model.with_name("training.txt"), model.with_name("model.txt")
+    keys = {
+        whole: _key(plan, cell, ("train", "validation", "test")),
+        trained: _key(plan, cell, ("train", "validation")),
+    }
+    if whole.exists() and whole.read_text() != keys[whole]:
         (out / "earlier").mkdir(exist_ok=True)
         kept = Path(tempfile.mkdtemp(prefix=f"{cell.name}-", dir=out / "earlier"))
         if result_path(out, cell).exists():
             result_path(out, cell).rename(kept / "result.json")
-        work.rename(kept / "work")
-    write_atomically(stamp, key)
+        same_model = trained.exists() and trained.read_text() == keys[trained] and model.exists()
+        model.parent.rename(kept / "work")
+        if same_model:
+            model.parent.mkdir()
+            (kept / "work" / model.name).rename(model)
+    for stamp, key in keys.items():
+        write_atomically(stamp, key)
