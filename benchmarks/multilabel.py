@@ -17,7 +17,7 @@ import textspar
 
 READ = {"label_separator": "|", "progress": False}
 ATTACKS = ["typos", "disguises"]
-CASES = ("linear", "linear-restore", "cnn")
+CASES = ("linear", "cnn")
 
 
 def train(case, data, out):
@@ -25,7 +25,7 @@ def train(case, data, out):
     if case == "cnn":
         return textspar.harden("cnn", data / "train.csv.gz", "none", vectors="learned", epochs=2, **options)
     linear = make_pipeline(TfidfVectorizer(min_df=2), OneVsRestClassifier(LogisticRegression(solver="liblinear")))
-    return textspar.harden(linear, data / "train.csv.gz", "restore" if "restore" in case else "none", **options)
+    return textspar.harden(linear, data / "train.csv.gz", "none", **options)
 
 
 def measure(case, data, out):

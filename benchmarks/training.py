@@ -1,6 +1,6 @@
-"""Undefended test accuracy, the cost of WLADL, MI4D and the default defense, and how fast VAT makes examples.
+"""Undefended test accuracy, the cost of WLADL and MI4D, and how fast VAT makes examples.
 
-usage: python benchmarks/training.py DATA_FOLDER MODELS_FOLDER [accuracy] [epochs] [default] [vat]
+usage: python benchmarks/training.py DATA_FOLDER MODELS_FOLDER [accuracy] [epochs] [vat]
 """
 
 import sys
@@ -66,18 +66,6 @@ def epochs(folder, out):
     return figures
 
 
-def default(folder, out):
-    """Whole runs, as in studies/cpu/default-defense.toml: the first epoch also pays for each word's candidates."""
-    figures = {}
-    for data in (SST2, "agnews/train.csv.gz"):
-        plain, hardened = (
-            sum(epoch_seconds(MINILM, folder / data, defenses, n=3000, epochs=2, max_length=64))
-            for defenses in ("none", None)
-        )
-        figures[data.partition("/")[0]] = hardened / plain
-    return figures
-
-
 def vat(folder, out):
     """Successes a second."""
     figures = {}
@@ -95,6 +83,6 @@ def vat(folder, out):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (accuracy, epochs, default, vat)}
+    jobs = {job.__name__: job for job in (accuracy, epochs, vat)}
     for name in sys.argv[3:] or jobs:
         save("training", name, jobs[name](Path(sys.argv[1]), Path(sys.argv[2])))
