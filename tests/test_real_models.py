@@ -73,3 +73,17 @@ def test_real_reviews(data_dir):
         audit.results[0].original
         == gzip.decompress((data_dir / "sst2/validation.csv.gz").read_bytes()).decode().splitlines()[1].split(",")[0]
     )
+
+
+def test_synonyms_in_another_language_keep_the_meaning(tmp_path):
+    def model(texts):
+        return [0.9 if "Leute" in text else 0.1 for text in texts]
+
+    text = "Viele Leute finden das Essen hier gut"
+    assert (
+        textspar.attack(model, text, "synonyms", labels="a,b").adversarial == "Viele Menschen finden das Essen hier gut"
+    )
+    assert not textspar.is_valid(text, text.replace("gut", "schlecht"))
+    assert not textspar.is_valid(text, text.replace("gut", "nicht gut"))
+    textspar.augment([(text, "a")], "wladl:p1=1,p2=0", out=tmp_path / "more.csv")
+    assert "Viele Menschen" in (tmp_path / "more.csv").read_text(encoding="utf-8")

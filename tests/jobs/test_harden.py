@@ -28,7 +28,14 @@ def test_every_defense_on_every_architecture(name, kind, tiny, tmp_path):
     result = harden(kind, tiny, tmp_path / "m", QUICK_DEFENSES[name], ROWS[:40])
     assert set(result["metrics"]) == {"accuracy", "auroc", "weighted_f1"}
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
-    assert {path.suffix for path in (tmp_path / "m").iterdir()} <= {".json", ".safetensors", ".md", ".txt"}
+    remote_code = {".py", ".zip"} if kind in tiny and textspar.load(tmp_path / "m").layers else set()
+    assert {path.suffix for path in (tmp_path / "m").iterdir()} <= {
+        ".json",
+        ".safetensors",
+        ".md",
+        ".txt",
+        *remote_code,
+    }
     audit = textspar.audit(tmp_path / "m", ROWS[:2], "deepwordbug", queries=20)
     assert "error" not in {each.status for each in audit.results}
     assert "training-overlap" in {warning["code"] for warning in audit.summary["warnings"]}

@@ -226,7 +226,7 @@ def test_a_model_that_takes_no_embeddings_trains_with_each_defense_that_the_refu
 
 
 def test_the_settings_need_neither_numpy_nor_torch():
-    script = "import sys, textspar.training.settings; print({'numpy', 'torch'} & sys.modules.keys())"
+    script = "import sys, textspar.settings.training; print({'numpy', 'torch'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
 
 

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import joblib
@@ -13,7 +14,10 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+import tongues
 import torch
+from packaging.requirements import Requirement
+from packaging.version import Version
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -48,6 +52,9 @@ def test_folders_of_the_first_release(name, ship):
     """Between them, they have normalize, spelling, mi4d, sem, ranmask and safer."""
     result, shipped = ship(FIXTURES / "format-1" / name)
     assert required(result) == {"numpy", "regex", "onnxruntime", "tokenizers"}
+    (tokenizers,) = [Requirement(each) for each in result["requirements"] if each.startswith("tokenizers")]
+    installed = Version(version("tokenizers"))
+    assert (installed in tokenizers.specifier, f"{installed.major + 1}.0" in tokenizers.specifier) == (True, False)
     assert_same(shipped, textspar.load(FIXTURES / "format-1" / name))
     expected = json.loads((FIXTURES / "format-1/expected.json").read_bytes())
     assert np.allclose(shipped.predict_proba(expected["texts"], seed=0), expected[name], atol=1e-4)
@@ -57,7 +64,9 @@ def test_a_transformer_behind_every_kind_of_layer(trained, ship, tmp_path):
     layers = [*TEXT_LAYERS, "mi4d:when=test,position=random"]
     textspar.harden(trained, ROWS, [*layers, "ranmask:draws=3"], out=tmp_path / "a", epochs=1)
     result, shipped = ship(tmp_path / "a")
-    assert result["layers"] == [kind for kind in LAYERS if kind not in ("safer", "head-windows")]
+    assert result["layers"] == [
+        kind for kind in LAYERS if kind not in ("safer", "head-windows", "multilingual-restore")
+    ]
     assert_same(shipped, textspar.load(tmp_path / "a"))
     assert_same(shipped, textspar.load(tmp_path / "a"), [("a gr3at film", "a dull st0ry")])
 
@@ -220,3 +229,10 @@ def test_bad_input_is_refused(options, cause, fitted, tmp_path):
     with pytest.raises(TextsparError, match=cause):
         textspar.export(**{"model": fitted, "name": "fine", "out": tmp_path} | options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_of_another_language_ships_with_its_word_list(ship, tmp_path):
+    textspar.harden("cnn", tongues.rows("zh", 80), ["restore", "flag"], vectors="learned", epochs=1, out=tmp_path / "m")
+    result, shipped = ship(tmp_path / "m")
+    assert required(result) == {"numpy", "regex", "onnxruntime", "tokenizers"}
+    assert shipped.read(["米飯很難吃"]) == ["米饭很难吃"]

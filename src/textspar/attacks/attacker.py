@@ -6,6 +6,7 @@ from random import Random
 
 from textspar.attacks import validity
 from textspar.attacks.base import Attack
+from textspar.attacks.languages import lacking
 from textspar.attacks.trial import Context, Fooled, Trial
 from textspar.core.errors import ModelError
 from textspar.core.seeding import rng_for, seed_for
@@ -14,7 +15,7 @@ from textspar.engine.goal import BudgetSpent, Goal
 from textspar.engine.scheduler import Steps
 from textspar.engine.victim import Victim
 from textspar.lexicon.characters import out_of_reach
-from textspar.records.result import Edit, Result
+from textspar.records.result import MISSING_RESOURCE, Edit, Result
 
 _MOST_UNREACHED = 0.25  # of a text's letters, for a search that fails on it to count as a test
 
@@ -31,7 +32,8 @@ class Attacker:
     bare: Victim | None = None  # the victim without its inference layers
 
     def __call__(self, attack: Attack, row: int, value: Input, label: int) -> Steps[Result]:
-        text, names = Text(value, self.field), self.victim.model.labels
+        language = self.context.language
+        text, names = language.text(value, self.field), self.victim.model.labels
         result = Result(row, attack.name, names[label], value, field=text.field, words=len(text))
         seed = seed_for(self.seed, row, attack.name)
         goal = Goal(
@@ -48,9 +50,11 @@ class Attacker:
                 result.status = result.stop = "misclassified"
             elif self.target == label:
                 result.status, result.stop = "untested", "already-target"
+            elif lacking(attack):
+                result.status, result.stop = "untested", MISSING_RESOURCE
             elif found := (yield from self._first_success(trial)):
                 yield from self._record(result, *found)
-            elif trial.tested and out_of_reach(text.words) > _MOST_UNREACHED:
+            elif trial.tested and out_of_reach(text.words, language.unspaced) > _MOST_UNREACHED:
                 result.status, result.stop = "untested", "unsegmented-text"
             elif goal.ran_out:
                 result.stop = "budget"
@@ -107,7 +111,9 @@ class Attacker:
         result.edits = [_edit(text, position) for position in text.edits]
         result.flagged = self.victim.model.flagged([text.input])[0] if self.victim.model.flags else None
         if self.validate:
-            result.valid = yield from validity.check(self.context.helpers, text.source, text.render())
+            result.valid = yield from validity.check(
+                self.context.helpers, text.source, text.render(), language=self.context.language
+            )
 
 
 def _edit(text: Text, position: int) -> Edit:

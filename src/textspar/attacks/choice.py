@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from textspar.attacks import suite
 from textspar.attacks.base import Attack
+from textspar.attacks.languages import in_language, lacking
 from textspar.core import specs
 from textspar.core.seeding import digest, file_digest
 from textspar.core.specs import require
+from textspar.lexicon.languages import ENGLISH, Language
 from textspar.records.run import Json
 
 Attacks = str | Attack | Sequence[str | Attack] | None
@@ -35,6 +37,8 @@ def resources(part: object) -> dict[str, str]:
             value = getattr(part, field.name)
             if field.name in ("model", "vectors"):
                 found[type(part).__name__] = value or "the default table"
+            elif field.name == "encoder":
+                found[f"{type(part).__name__} encoder"] = value
             found |= resources(value)
         if type(part).__name__ == "WordNetSynonyms":
             found["WordNetSynonyms"] = "WordNet 3.0"
@@ -65,15 +69,20 @@ def _described(part: object, depth: int = 8) -> object:
 
 
 def choose(
-    attacks: str | Attack | Sequence[str | Attack], version: int = suite.SUITE_VERSION, only_label: bool = False
+    attacks: str | Attack | Sequence[str | Attack],
+    version: int = suite.SUITE_VERSION,
+    only_label: bool = False,
+    language: Language = ENGLISH,
 ) -> dict[str, Chosen]:
     """By name. A built-in attack's name holds all its parameters, so only its files and version are left to note."""
     chosen: dict[str, Chosen] = {}
     for named in [attacks] if isinstance(attacks, str | Attack) else attacks:
-        for attack in suite.resolve(named, version, only_label):
+        for attack in (in_language(each, language) for each in suite.resolve(named, version, only_label)):
             paths = [specs.user_file(named) if isinstance(named, str) else None, *map(Path, resources(attack).values())]
             files = [path for path in paths if path and path.is_file()]
             identity: Json = {"files": file_digest(*files) if files else None, "suite_version": attack.version}
+            if language is not ENGLISH:
+                identity["language"] = [language.code, lacking(attack) is None]
             if not isinstance(named, str) or specs.user_file(named):
                 identity["parts"] = _described(attack)
             require(

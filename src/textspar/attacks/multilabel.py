@@ -8,7 +8,7 @@ from textspar.attacks.attacker import Attacker
 from textspar.attacks.base import Attack
 from textspar.core import heads
 from textspar.core.errors import ModelError
-from textspar.core.text import Input, Text
+from textspar.core.text import Input
 from textspar.engine.multilabel import Given, HeadsVictim
 from textspar.engine.scheduler import Steps
 from textspar.engine.victim import Victim
@@ -90,7 +90,7 @@ class _Row:
         return result
 
     def attacked(self) -> Steps[Result]:
-        text, truth = Text(self.value, self.attacker.field), self._names(self.truth)
+        text, truth = self.attacker.context.language.text(self.value, self.attacker.field), self._names(self.truth)
         ended = Result(self.number, self.attack.name, "", self.value, "misclassified", stop="misclassified")
         result = HeadsResult(**vars(replace(ended, field=text.field, words=len(text))))
         result.label, result.labels = heads.written(truth), dict.fromkeys(truth, _loss(ended))

@@ -16,6 +16,7 @@ from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
 from textspar.engine.victim import Verdict
+from textspar.lexicon.languages import ENGLISH, Language
 
 _CONFIRMATIONS = 4  # at most, for one list of scored texts
 Edits = tuple[tuple[int, str], ...]
@@ -47,6 +48,7 @@ class Context:
     alphabet: str = ""  # the characters of the data
     harmless: Harmless = NO_PADDING
     flagged: Callable[[Sequence[Input]], list[bool]] | None = None  # where given, texts that it marks are ruled out
+    language: Language = ENGLISH
 
 
 class Trial:

@@ -12,34 +12,36 @@ from textspar.attacks.base import Local, TextConstraint
 from textspar.core.text import Text
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps, run_one
-from textspar.lexicon import wordnet
-from textspar.lexicon.words import FUNCTION_WORDS, is_negation, is_number
+from textspar.lexicon import languages, wordnet
+from textspar.lexicon.languages import ENGLISH, Language, detection
 
 NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 MIN_ENTAILMENT = 0.7
+MIN_PASSAGE_CLOSENESS = 0.96  # where a language has no model of entailment: a cosine under a multilingual encoder
 _CONTEXT = 10  # words on each side of a change, within its sentence
-_BOUNDARY = regex.compile(r"[.!?:\n>]")
+_BOUNDARY = regex.compile(r"[.!?:\n>。！？؟]")
 
 
 def _opens_sentence(text: Text, position: int) -> bool:
     return position == 0 or bool(_BOUNDARY.search(text.source, text.spans[position - 1][1], text.spans[position][0]))
 
 
-def _is_name(text: Text, position: int) -> bool:
+def is_name(text: Text, position: int) -> bool:
     """Capitalised, and either inside a sentence or no ordinary word. Lower-cased text hides its names."""
-    word = text.words[position]
-    ordinary = bool(wordnet.lemmas(word)) and ((word.isupper() and len(word) > 3) or _opens_sentence(text, position))
-    return word[:1].isupper() and not ordinary and word.lower() not in FUNCTION_WORDS
+    word, language = text.words[position], languages.of(text)
+    listed = bool(wordnet.lemmas(word)) if language.has_dictionary else language.is_word(word)
+    usual = (word.isupper() and len(word) > 3) or language.capital_nouns or _opens_sentence(text, position)
+    return word[:1].isupper() and not (listed and usual) and word.lower() not in language.function_words
 
 
 def _breaks_rule(text: Text, positions: range, added: list[str]) -> bool:
-    removed = [text.words[position] for position in positions]
+    removed, language = [text.words[position] for position in positions], languages.of(text)
     return (
-        sum(map(is_negation, removed)) != sum(map(is_negation, added))
-        or Counter(word.lower() for word in removed if is_number(word))
-        != Counter(word.lower() for word in added if is_number(word))
-        or any(_is_name(text, position) and text.words[position] not in added for position in positions)
-        or any(wordnet.are_antonyms(old, new) for old in removed for new in added)
+        sum(map(language.is_negation, removed)) != sum(map(language.is_negation, added))
+        or Counter(word.lower() for word in removed if language.is_number(word))
+        != Counter(word.lower() for word in added if language.is_number(word))
+        or any(is_name(text, position) and text.words[position] not in added for position in positions)
+        or (language.has_dictionary and any(wordnet.are_antonyms(old, new) for old in removed for new in added))
     )
 
 
@@ -77,14 +79,29 @@ def passages(old: Text, new: Text, hunks: list[tuple[int, int, int, int]]) -> It
         )
 
 
-def check(helpers: Helpers, original: str, changed: str, model: str = NLI_MODEL) -> Steps[bool]:
-    old, new = Text(original), Text(changed)
+def judge_of(language: Language) -> str:
+    """The model that compares meanings."""
+    return NLI_MODEL if language.has_dictionary else language.sentence_encoder
+
+
+def _alike(helpers: Helpers, model: str, before: str, after: str, least: float) -> Steps[bool]:
+    one, other = yield from helpers.ask("SentenceEncoder", model, [before, after])
+    return bool(one @ other >= least)
+
+
+def check(
+    helpers: Helpers, original: str, changed: str, model: str | None = None, language: Language = ENGLISH
+) -> Steps[bool]:
+    old, new, model = language.text(original), language.text(changed), model or judge_of(language)
     hunks = changes(old, new)
     if any(_breaks_rule(old, range(a, b), new.words[c:d]) for a, b, c, d in hunks):
         return False
     for before, after in passages(old, new, hunks):
-        (entailed,) = yield from helpers.ask("Entailment", model, [(before, after, MIN_ENTAILMENT)])
-        if not entailed:
+        if language.has_dictionary:
+            (same,) = yield from helpers.ask("Entailment", model, [(before, after, MIN_ENTAILMENT)])
+        else:
+            same = yield from _alike(helpers, model, before, after, MIN_PASSAGE_CLOSENESS)
+        if not same:
             return False
     return True
 
@@ -102,7 +119,7 @@ class Valid(TextConstraint):
     model: str = NLI_MODEL
 
     def holds(self, helpers: Helpers, text: Text) -> Steps[bool]:
-        return check(helpers, text.source, text.render(), self.model)
+        return check(helpers, text.source, text.render(), self.model, languages.of(text))
 
 
 @cache
@@ -110,17 +127,19 @@ def _own_helpers() -> Helpers:
     return Helpers()
 
 
-def is_valid(original: str, changed: str) -> bool:
+def is_valid(original: str, changed: str, *, language: str | None = None) -> bool:
     """Whether a changed text still says what the original did.
 
     It does if no antonym came in, no negation, number or name changed, and a model of entailment sees the same meaning.
+    Outside English, a multilingual sentence encoder judges the meaning, antonyms included.
 
     Args:
         original: The text before the edits.
         changed: The text after them.
+        language: An ISO 639-1 code. Default: that of the original, where a detector can tell it, or else English.
 
     Examples:
         >>> textspar.is_valid("The film was good.", "The film was bad.")
         False
     """
-    return run_one(check(_own_helpers(), original, changed))
+    return run_one(check(_own_helpers(), original, changed, language=detection.find(language, [original]).language))

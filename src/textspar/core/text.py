@@ -17,6 +17,11 @@ _RUN = r"(?:(?=[\p{L}\p{N}])\X)+"
 WORD = regex.compile(rf"{_RUN}(?:['’_*@-]+{_RUN})*")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:['_*@-]+[A-Za-z0-9]+)*")
 _GRAPHEME = regex.compile(r"\X")
+# Scripts written without spaces, in which a run of letters is a clause and not a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED = regex.compile(f"[{_UNSPACED}]")
+ROUGH_WORD = regex.compile(rf"(?:(?=[{_UNSPACED}])\X){{1,2}}|[^\s{_UNSPACED}]+")
+"""For measuring a text in any language: whatever stands between spaces, or two characters of a script without them."""
 
 
 def word_pattern(text: str) -> Any:
@@ -63,11 +68,13 @@ def _joins(word: str) -> bool:
 class Text:
     """Positions always count the words of the original's editable field, whatever has been edited since."""
 
-    def __init__(self, original: Input, field: int = -1) -> None:
-        self.original = original
+    def __init__(
+        self, original: Input, field: int = -1, language: str = "en", spans: list[tuple[int, int]] | None = None
+    ) -> None:
+        self.original, self.language = original, language
         self.field = field % len(fields_of(original))
         self.source = fields_of(original)[self.field]
-        self.spans = [match.span() for match in word_pattern(self.source).finditer(self.source)]
+        self.spans: list[tuple[int, int]] = spans or [m.span() for m in word_pattern(self.source).finditer(self.source)]
         self.words = [self.source[start:end] for start, end in self.spans]
         self.edits: Mapping[int, str] = {}
         self.tags: list[str] = []  # of the original's words, once `lexicon.tagging` has been asked
@@ -82,7 +89,7 @@ class Text:
         """The original with just these edits."""
         text = object.__new__(type(self))
         text.original, text.field, text.source = self.original, self.field, self.source
-        text.spans, text.words, text.tags = self.spans, self.words, self.tags
+        text.spans, text.words, text.tags, text.language = self.spans, self.words, self.tags, self.language
         text.edits = {position: word for position, word in sorted(edits.items()) if word != self.words[position]}
         return text
 

@@ -9,7 +9,8 @@ from textspar.data import examples, labels
 from textspar.engine.multilabel import HeadsVictim
 from textspar.engine.victim import Victim
 from textspar.jobs.auditing.setup import Row, Setup, alphabet, decisions
-from textspar.records.result import Result
+from textspar.jobs.language import language_for
+from textspar.records.result import MISSING_RESOURCE, Result
 from textspar.settings.audit import AttackSettings, AuditSettings
 from textspar.settings.declaration import split, takes
 from textspar.settings.model import ModelOptions
@@ -37,15 +38,16 @@ def attack(model: Any, text: Input, attack: Attacks = None, *, label: str | None
         ('fooled', 'ham', 'prize')
     """
     settings, model_options = split(options, AttackSettings, ModelOptions)
-    chosen = choose(attack or "standard")
     require(
         isinstance(text, str | tuple) and all(part.strip() for part in fields_of(text)),
         "The text to attack is empty, or not a text.",
     )
     for part in fields_of(text):
         examples.check_text(part, "The text")
-    setup = Setup(model, model_options, AuditSettings(**vars(settings)), [text])
-    setup.alphabet = alphabet([text, "abcdefghijklmnopqrstuvwxyz .,!?'-"])
+    language = language_for(model, settings.language, [text]).language
+    chosen = choose(attack or "standard", language=language)
+    setup = Setup(model, model_options, AuditSettings(**vars(settings) | {"language": language.code}), [text])
+    setup.alphabet = alphabet([text, f"{language.alphabet[:40]} .,!?'-"])
     attacker = setup.attacker()
     index = _truth(attacker.victim, text, label, settings.seed)
     require(index != attacker.target, f"The text already has the target class, {settings.target}.")
@@ -54,7 +56,7 @@ def attack(model: Any, text: Input, attack: Attacks = None, *, label: str | None
         results += setup.results(attacker, each.attack, [Row(0, text, index or 0)])
         if results[-1].status not in ("held", "untested"):
             return results[-1]
-    return min(results, key=lambda result: result.status != "held")
+    return min(results, key=lambda result: (result.stop != MISSING_RESOURCE, result.status != "held"))
 
 
 def _truth(victim: Victim, text: Input, label: str | None, seed: int) -> int | None:

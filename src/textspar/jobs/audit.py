@@ -64,18 +64,20 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
         "--max-false-positives needs --only-label, which names the class that honest rows should not get.",
     )
     named = attacks or (None if settings.replay or earlier else "standard")
-    chosen = selection.attacks(named, out, earlier, only_label)
     table = examples.read(data, data_options)
+    found = selection.language(model, settings.language, table, out, earlier)
+    chosen = selection.attacks(named, out, earlier, only_label, found.language)
+    settings, table.warnings = replace(settings, language=found.language.code), table.warnings + found.warnings
     if NO_ATTACK in chosen:
         require(bool(table.classes), "--attack none needs labels: without them no answer is wrong. Pass --label.")
         settings = replace(settings, n=options.get("n", "all"))
     if earlier:
         settings = baseline.fit_to(table, earlier, settings)
     setup = _set_up(model, model_options, settings, table, data_options.get("label_map"))
-    loaded = spending.bounded(opened(model, model_options), setup, chosen, table)
+    loaded = spending.bounded(opened(model, model_options, settings.language), setup, chosen, table)
     with spending.starting(setup, loaded):
         attacker = setup.attacker(multilabel.tuned(loaded, setup, data_options, table))
-        rows, run = plan(setup, attacker, chosen, table, earlier)
+        rows, run = plan(setup, attacker, chosen, table, earlier, found.record)
     _require_gateable(gate_settings, rows, run)
     with (
         run_folder.open_log(run, out, partial(resume.take_over, run, setup, attacker.victim, chosen)) as log,

@@ -15,23 +15,25 @@ import regex
 
 from textspar.attacks import suite
 from textspar.attacks.base import Attack
+from textspar.attacks.languages import in_language, lacking
 from textspar.attacks.trial import Context, Trial
 from textspar.core import files, specs
 from textspar.core.seeding import rng_for, seed_for
 from textspar.core.specs import require
-from textspar.core.text import Input, Text, fields_of
+from textspar.core.text import Input, fields_of
 from textspar.data import examples
 from textspar.engine import scheduler
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.victim import Victim
+from textspar.lexicon.languages import Language, detection
 from textspar.lexicon.links import LINK
 from textspar.models.adapters.function import FunctionClassifier
 from textspar.records.run import Notice
 from textspar.settings.data import DataOptions
 from textspar.settings.declaration import split, takes
 from textspar.settings.others import AugmentSettings
-from textspar.training.defenses.base import Defense
+from textspar.training.defenses.base import Defense, Row, Training
 from textspar.training.defenses.typo_noise import TypoNoise
 from textspar.training.defenses.wladl import WLADL
 
@@ -39,25 +41,27 @@ _TRANSFORMS = {"wladl": WLADL, "typo-noise": TypoNoise}
 Patterns = Sequence[regex.Pattern[str]]
 
 
-def _by_transform(defense: Defense, text: str, rng: Random, protect: Patterns) -> str:
+def _by_transform(defense: Defense, text: str, rng: Random, protect: Patterns, language: Language) -> str:
     """What is protected, with the words that it touches, hides meanwhile behind a character that is in no word."""
     kept = {at for pattern in protect for match in pattern.finditer(text) for at in range(*match.span())}
     if not kept:
         return defense.alter(text, rng)
-    kept.update(at for span in Text(text).spans if not kept.isdisjoint(range(*span)) for at in range(*span))
+    kept.update(at for span in language.spans(text) if not kept.isdisjoint(range(*span)) for at in range(*span))
     cover = next(chr(code) for code in count(0xF0000) if chr(code) not in text)  # private use
     altered = defense.alter("".join(cover if at in kept else each for at, each in enumerate(text)), rng)
     hidden = (text[at] for at in sorted(kept))
     return "".join(next(hidden) if each == cover else each for each in altered)
 
 
-def _by_candidates(attack: Attack, values: list[Input], share: float, seed: int, protect: Patterns) -> list[Input]:
+def _by_candidates(
+    attack: Attack, values: list[Input], share: float, seed: int, protect: Patterns, language: Language
+) -> list[Input]:
     """Random edits that the attack would allow. No model is asked."""
     victim = Victim(FunctionClassifier(np.asarray, ["0", "1"], "auto", "", 1))
-    context = Context(Helpers(), protect)
+    context = Context(Helpers(), protect, language=language)
 
     def alter(number: int) -> scheduler.Steps[tuple[int, Input]]:
-        text, rng = Text(values[number]), rng_for(seed, number)
+        text, rng = language.text(values[number]), rng_for(seed, number)
         trial = Trial(attack, text, Goal(victim, 0, None, None, rng), seed_for(seed, number), context)
         trial.cap = min(trial.cap, max(1, int(share * len(text))))
         for position in rng.sample(trial.positions, len(trial.positions)):
@@ -72,6 +76,7 @@ def _by_candidates(attack: Attack, values: list[Input], share: float, seed: int,
 class Augmented(TypedDict):
     original: int
     added: int
+    language: str
     warnings: list[Notice]
 
 
@@ -87,7 +92,7 @@ def augment(data: Any, method: str | Attack = "wladl", *, out: str | os.PathLike
         out: The new file, which ends in .csv, .tsv or .jsonl.
 
     Returns:
-        The number of `original` rows and of `added` ones.
+        The number of `original` rows and of `added` ones, and the code of their `language`.
 
     Examples:
         >>> textspar.augment([("claim your prize", "spam")], "typos", out="more.csv")["added"]
@@ -101,13 +106,22 @@ def augment(data: Any, method: str | Attack = "wladl", *, out: str | os.PathLike
     require(not out.exists(), f"{out} exists already. Choose another --out; nothing was changed.")
     table = examples.read(data, data_options)
     values = [example.input for example in table.examples for _ in range(copies)]
+    language, _, warnings = detection.find(settings.language, [example.input for example in table.examples])
     if isinstance(method, str) and method.partition(":")[0] in _TRANSFORMS:
         defense, rng = specs.build(method, _TRANSFORMS, Defense, "method"), rng_for(seed)
-        altered = [tuple(_by_transform(defense, text, rng, patterns) for text in fields_of(value)) for value in values]
+        no_network: Any = None
+        rows_of = [Row(example.input, 0) for example in table.examples]
+        defense.prepare(Training(no_network, rows_of, warnings=warnings, language=language))
+        altered = [
+            tuple(_by_transform(defense, text, rng, patterns, language) for text in fields_of(value))
+            for value in values
+        ]
     else:
         attacks = suite.resolve(method)
         require(len(attacks) == 1, "Choose one threat model to augment with: synonyms, typos, unicode or disguises.")
-        altered = [fields_of(value) for value in _by_candidates(attacks[0], values, share, seed, patterns)]
+        attack = in_language(attacks[0], language)
+        require(not lacking(attack), f"{attack.name} cannot alter these texts. {lacking(attack)}")
+        altered = [fields_of(value) for value in _by_candidates(attack, values, share, seed, patterns, language)]
     header = [*(table.fields if len(table.fields) > 1 else ["text"]), *["label"] * bool(table.classes)]
     rows = [
         [*texts, example.label][: len(header)]
@@ -121,4 +135,7 @@ def augment(data: Any, method: str | Attack = "wladl", *, out: str | os.PathLike
     else:
         csv.writer(content, delimiter="," if out.suffix == ".csv" else "\t").writerows([header, *rows])
     files.write_atomically(out, content.getvalue())
-    return {"original": len(table.examples), "added": len(rows) - len(table.examples), "warnings": table.warnings}
+    original = len(table.examples)
+    return Augmented(
+        original=original, added=len(rows) - original, language=language.code, warnings=table.warnings + warnings
+    )

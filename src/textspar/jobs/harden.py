@@ -45,7 +45,7 @@ def harden(
         model: A Hugging Face name or folder, a folder that `harden` wrote, "cnn", "bilstm", or a scikit-learn
             pipeline: the object, a pickle or `file.py:name`. A copy of it is refitted; yours stays as it is.
         data: The training rows, in any form that `audit` reads.
-        defenses: Names such as "wladl:p1=0.5", or `Defense` objects. Default: those that did best in our studies.
+        defenses: Names such as "wladl:p1=0.5", or `Defense` objects. Default: restore and weak-spots.
         out: The model folder to write.
 
     Returns:
@@ -83,6 +83,7 @@ def _begin(job: Job, work: Work, team: Team, device: torch.device, progress: boo
         training_layers=list(inherited),
         warnings=[*job.rows.warnings, *job.warnings],
         keep=list(job.keep),
+        language=job.language,
         progress=progress and team.rank == 0,
         work=work.folder,
         team=team,
@@ -119,7 +120,7 @@ def _train(job: Job, run: BaseSession) -> ModelDescription:
 
 
 def _describe(job: Job, work: Work, run: BaseSession, seconds: float) -> ModelDescription:
-    return ModelDescription(
+    description = ModelDescription(
         version=version("textspar"),
         base=job.name,
         defenses=job.written_defenses,
@@ -133,6 +134,9 @@ def _describe(job: Job, work: Work, run: BaseSession, seconds: float) -> ModelDe
         warnings=run.warnings,
         job=work.digest,
     )
+    if job.knows_language:
+        description["language"] = job.language.code
+    return description
 
 
 def _save(out: Path, job: Job, run: BaseSession, description: ModelDescription) -> None:

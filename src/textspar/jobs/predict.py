@@ -6,6 +6,7 @@ from textspar.core.errors import ModelError, TextsparError
 from textspar.core.text import Input
 from textspar.data import examples
 from textspar.data.examples import Data
+from textspar.jobs.language import language_for
 from textspar.jobs.load import opened
 from textspar.models.classifier import Classifier
 from textspar.settings.data import DataOptions
@@ -41,7 +42,14 @@ def predict(model: Any, data: Any, **options: Any) -> list[Prediction]:
         ['spam', 'ham']
     """
     data_options, model_options = split(options, DataOptions, ModelOptions)
-    return predictions(opened(model, model_options), examples.read(data, data_options, labelled=False))
+    table = examples.read(data, data_options, labelled=False)
+    return predictions(opened_for(model, model_options, table), table)
+
+
+def opened_for(model: Any, options: ModelOptions, table: Data) -> Classifier:
+    """Layers that are put in front of it read the data's language."""
+    inputs = [example.input for example in table.examples] if options.get("layers") else []
+    return opened(model, options, language_for(model, None, inputs).language.code)
 
 
 def predictions(classifier: Classifier, table: Data) -> list[Prediction]:

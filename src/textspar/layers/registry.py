@@ -9,6 +9,7 @@ from textspar.core.specs import require
 from textspar.layers.base import Layer, VotingLayer
 from textspar.layers.flag import Flag
 from textspar.layers.mi4d import MaskInsertion
+from textspar.layers.multilingual import MultilingualRestorer
 from textspar.layers.normalize import Normalizer
 from textspar.layers.ranmask import RandomMasks
 from textspar.layers.restore import Restorer
@@ -21,6 +22,7 @@ from textspar.layers.windows import HeadWindows, Windows
 _KINDS = (
     Flag,
     Restorer,
+    MultilingualRestorer,
     Normalizer,
     Speller,
     SynonymCodes,

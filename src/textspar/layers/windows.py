@@ -5,19 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import regex
 
 from textspar.core.scores import Answers
-from textspar.core.text import Input, fields_of
+from textspar.core.text import ROUGH_WORD, Input, fields_of
 from textspar.layers.base import PassageLayer
-
-_CHUNK = regex.compile(r"\S+")
 
 
 def cut(value: Input, size: int) -> list[Input]:
     """Passages of so many words that overlap by half and reach both ends; of a pair, the second text is cut."""
     *others, text = fields_of(value)
-    spans = [match.span() for match in _CHUNK.finditer(text)]
+    spans = [match.span() for match in ROUGH_WORD.finditer(text)]
     if len(spans) <= size:
         return []
     starts = [*range(0, len(spans) - size, max(1, size // 2)), len(spans) - size]

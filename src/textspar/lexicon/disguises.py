@@ -1,6 +1,5 @@
 """Ways to write a word so that a person still reads it. scripts/build_disguises.py derives their table and bounds."""
 
-import json
 import re
 import string
 import unicodedata
@@ -8,14 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, cycle, islice
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
 from textspar.core.text import Replacement, graphemes, match_case
-from textspar.lexicon.characters import LEET, LONGEST_WORD, spliced
-from textspar.lexicon.frequency import frequent_words
-from textspar.lexicon.wordnet import TABLES
+from textspar.lexicon.characters import LEET, LONGEST_WORD, disguise_table, spliced
+from textspar.lexicon.languages import ENGLISH, Language
 
 _VOWELS = frozenset("aeiouAEIOU")
 _MARKS = "\u0336\u0332\u0335\u0307\u0323\u0330"  # strokes, a line below, dots, a tilde below
@@ -24,21 +22,6 @@ _TYPEFACES = (
     "MATHEMATICAL SANS-SERIF BOLD {}", "MATHEMATICAL SANS-SERIF ITALIC {}", "MATHEMATICAL DOUBLE-STRUCK {}",
     "FULLWIDTH LATIN {} LETTER", "CIRCLED LATIN {} LETTER", "LATIN LETTER SMALL CAPITAL",
 )  # fmt: skip
-
-
-@cache
-def _table() -> Any:
-    return json.loads((TABLES / "disguises.json").read_text(encoding="utf-8"))
-
-
-@cache
-def _real_words() -> frozenset[str]:
-    return frozenset(frequent_words())
-
-
-def is_word(spelling: str) -> bool:
-    """Whether a reader would take the spelling as it stands, and not look for a word behind it."""
-    return spelling.lower() in _real_words()
 
 
 @cache
@@ -61,78 +44,79 @@ def _swapped(letters: list[str], most: int, rng: Random, forms: Callable[[str], 
     return "".join(rng.choice(forms(letter)) if index in chosen else letter for index, letter in enumerate(letters))
 
 
-def _sound(letters: list[str], most: int, rng: Random) -> str:
+def _sound(letters: list[str], most: int, rng: Random, language: Language) -> str:
     word = "".join(letters)
     spelt = lower = word.lower()
-    rules = _table()["sounds"] if word.isascii() else []
-    for pattern, new, _ in rng.sample(rules, len(rules)):
+    rules = list(language.sounds) if all(letter in language.alphabet or letter.isascii() for letter in lower) else []
+    for pattern, new, *_ in rng.sample(rules, len(rules)):
         if matches := list(re.finditer(pattern, spelt)):
             match = rng.choice(matches)
             changed = spelt[: match.start()] + match.expand(new) + spelt[match.end() :]
-            if Levenshtein.distance(lower, changed) <= most and not is_word(changed):
+            if Levenshtein.distance(lower, changed) <= most and not language.is_word(changed):
                 spelt = changed
     return word if spelt == lower else match_case(spelt, word)
 
 
-def _masked(letters: list[str], most: int, rng: Random) -> str:
+def _masked(letters: list[str], most: int, rng: Random, language: Language) -> str:
     mask = rng.choice(["*", "*", "_", "#", ""])
     inner = _swapped(letters[1:-1], most, rng, lambda letter: [mask] * (letter in _VOWELS))
     masked = letters[0] + inner + letters[-1]
-    return "".join(letters) if is_word(masked) else masked
+    return "".join(letters) if language.is_word(masked) else masked
 
 
-def _symbols(letters: list[str], most: int, rng: Random) -> str:
+def _symbols(letters: list[str], most: int, rng: Random, language: Language) -> str:
     return _swapped(letters, most, rng, lambda letter: LEET.get(letter.lower(), ""))
 
 
-def _stretched(letters: list[str], most: int, rng: Random) -> str:
+def _stretched(letters: list[str], most: int, rng: Random, language: Language) -> str:
     last = len(letters) - 1
     places = [at for at, letter in enumerate(letters) if letter in _VOWELS or (at == last and letter.islower())]
     at = rng.choice(places or [last])
-    if is_word(spliced(letters, at, at, letters[at])):  # "goood" is not "god"
+    if language.is_word(spliced(letters, at, at, letters[at])):  # "goood" is not "god"
         return "".join(letters)
     # At least two more, since one more can spell another word. Scripts without case are not stretched.
     more = rng.randint(2, max(2, min(most, 5))) * (letters[at].lower() != letters[at].upper())
     return spliced(letters, at, at, letters[at] * more)
 
 
-def _case(letters: list[str], most: int, rng: Random) -> str:
+def _case(letters: list[str], most: int, rng: Random, language: Language) -> str:
     if most >= len(letters) and rng.random() < 0.3:
         return "".join(letters).swapcase()
     return _swapped(letters, most, rng, lambda letter: [letter.swapcase()] * (letter.swapcase() != letter))
 
 
-def _accents(letters: list[str], most: int, rng: Random) -> str:
+def _accents(letters: list[str], most: int, rng: Random, language: Language) -> str:
     def forms(letter: str) -> list[str]:
-        return [match_case(form, letter) for form in _table()["accents"].get(letter.lower(), "")]
+        return [match_case(form, letter) for form in disguise_table()["accents"].get(letter.lower(), "")]
 
     return _swapped(letters, most, rng, forms)
 
 
-def _styled(letters: list[str], most: int, rng: Random) -> str:
+def _styled(letters: list[str], most: int, rng: Random, language: Language) -> str:
     typeface = _typeface(rng.choice(_TYPEFACES))
     return "".join([*(typeface.get(letter, letter) for letter in letters[:most]), *letters[most:]])
 
 
-def _marks(letters: list[str], most: int, rng: Random) -> str:
+def _marks(letters: list[str], most: int, rng: Random, language: Language) -> str:
     mark = rng.choice(_MARKS)
     return _swapped(letters, most, rng, lambda letter: [letter + mark] * letter.isalpha())
 
 
-def _spaced(letters: list[str], most: int, rng: Random) -> str:
+def _spaced(letters: list[str], most: int, rng: Random, language: Language) -> str:
     return rng.choice("  ..-_*·").join(letters[: most + 1]) + "".join(letters[most + 1 :])
 
 
-def _split(letters: list[str], most: int, rng: Random) -> str:
+def _split(letters: list[str], most: int, rng: Random, language: Language) -> str:
     at = rng.randrange(1, len(letters))
     halves = "".join(letters[:at]), "".join(letters[at:])
-    if all(is_word(half) if len(half) > 1 else half in "aA" for half in halves):  # "a typical" is not "atypical"
+    words = all(language.is_word(half) if len(half) > 1 else half in "aA" for half in halves)
+    if words and not (language.compounds and min(map(len, halves)) > 3):  # "a typical" is not "atypical"
         return "".join(halves)
     return rng.choice("  .-").join(halves)
 
 
 class _Family(NamedTuple):
-    draw: Callable[[list[str], int, Random], str]  # from the letters, and how many of them may change
+    draw: Callable[[list[str], int, Random, Language], str]  # from the letters, and how many of them may change
     change: str  # the kind of change whose readers bound it
     hides_letters: bool = False
 
@@ -150,7 +134,9 @@ _SIMPLE = {
     "spaced": _Family(_spaced, "gap"),
     "split": _Family(_split, "gap"),
 }
+_HABITS = ("unaccented", "latin", "traditional")  # only some languages have these, and they change a whole word
 FAMILIES = (*_SIMPLE, "joined", "mixed")
+ALL_FAMILIES = (*FAMILIES, *_HABITS)
 
 
 def most_changed(family: str, letters: int) -> int:
@@ -158,7 +144,7 @@ def most_changed(family: str, letters: int) -> int:
     _, change, hides_letters = _SIMPLE[family]
     if letters < (4 if hides_letters else 3):
         return 0
-    return max(1, int(_table()["legibility"][change]["bound"] * letters + 0.01))
+    return max(1, int(disguise_table()["legibility"][change]["bound"] * letters + 0.01))
 
 
 @cache
@@ -172,27 +158,44 @@ def mixtures(families: tuple[str, ...]) -> list[tuple[str, str]]:
     ]
 
 
-def _drawn(word: str, steps: Sequence[str], rng: Random) -> str | None:
+def _in_own_forms(word: str, family: str, forms: list[list[str]], rng: Random, language: Language) -> str:
+    """By a habit of the language. Pinyin may stand for some of a word's characters; an alphabet is changed whole."""
+    letters = graphemes(word)
+    places = [at for at, options in enumerate(forms[:-1] if family == "stretched" else forms) if options]
+    if places and (family not in _HABITS or (family == "latin" and language.unspaced)):
+        places = rng.sample(places, 1 if family == "sound" else rng.randint(1, len(places)))
+    new = "".join(rng.choice(forms[at]) if at in places else letter for at, letter in enumerate(letters))
+    return word if family == "sound" and language.is_word(new) else new
+
+
+def _drawn(word: str, steps: Sequence[str], rng: Random, language: Language) -> str | None:
     """The word after each of these families in turn, if each changes it."""
-    length = len(graphemes(word))
+    length, before = len(graphemes(word)), word
+    length += language.unspaced and length > 1  # two characters are a whole word
     for family in steps:
-        most = most_changed(family, length)
-        if not most or word == (word := _SIMPLE[family].draw(graphemes(word), most, rng)):
+        if (forms := language.forms(family, word)) is not None:
+            word = _in_own_forms(word, family, forms, rng, language)
+        elif family in _SIMPLE and (most := most_changed(family, length)):
+            word = _SIMPLE[family].draw(graphemes(word), most, rng, language)
+        if before == (before := word):
             return None
     return word
 
 
-def disguised(word: str, rng: Random, families: Sequence[str] = FAMILIES, draws: int = 60) -> Iterator[Replacement]:
+def disguised(
+    word: str, rng: Random, families: Sequence[str] = ALL_FAMILIES, draws: int = 60, language: Language = ENGLISH
+) -> Iterator[Replacement]:
     """Distinct disguises of a lone word, drawn as they are asked for. The families take turns, in a random order.
 
     A word with a digit gets none, and `joined` gives none, since it needs a second word.
     """
     if len(word) > LONGEST_WORD or any(map(str.isnumeric, word)):
         return
-    pairs, seen = mixtures(tuple(families)), {word}
-    names = [name for name in families if name in _SIMPLE or (name == "mixed" and pairs)]
+    families = tuple(filter(language.has_family, families))
+    pairs, seen = mixtures(families), {word}
+    names = [name for name in families if name != "joined" and (name != "mixed" or pairs)]
     for name in islice(cycle(rng.sample(names, len(names))), draws):
-        new = _drawn(word, rng.choice(pairs) if name == "mixed" else [name], rng)
+        new = _drawn(word, rng.choice(pairs) if name == "mixed" else [name], rng, language)
         if new and new not in seen:
             seen.add(new)
             yield Replacement(new, name)

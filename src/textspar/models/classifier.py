@@ -47,6 +47,7 @@ class Classifier:
     thresholds: Sequence[float] = ()  # of a multi-label model, one for each label; none stands for 0.5
     has_gradient = False
     costly = False  # a pass takes far longer than the scheduling around it
+    hardened_for: str | None = None  # the code of the language that its folder remembers
     paid = False  # its calls may cost money, and `usage["calls"]` counts each text that was sent
 
     def __init__(self, labels: Sequence[str], name: str) -> None:

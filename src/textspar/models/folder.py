@@ -108,6 +108,7 @@ def training_keys(name: str) -> frozenset[str]:
 
 
 def with_layers(inner: Classifier, name: str, description: ModelDescription) -> Classifier:
+    inner.hardened_for = description.get("language")
     return Hardened(inner, saved_layers(name, description), training_keys(name)) if description else inner
 
 
@@ -118,6 +119,7 @@ def _card(description: ModelDescription, layers: Sequence[Layer]) -> str:
         f"- Classes: {', '.join(f'`{json.dumps(label)}`' for label in description['labels'])}",
         *["- Multi-label: each label has its own threshold, which plain libraries do not apply"]
         * ("thresholds" in description),
+        *[f"- Language: `{description.get('language')}`"] * ("language" in description),
         f"- Defenses: {', '.join(f'`{name}`' for name in description['defenses']) or 'none'}",
         *(
             f"- Validation {name.replace('_', ' ')}: {value:.4f}"

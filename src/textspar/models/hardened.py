@@ -35,6 +35,7 @@ class Hardened(Classifier):
         self.inner, self.layers, self.training_keys = inner, list(layers), training_keys
         self.usage, self.notes, self.has_gradient = inner.usage, inner.notes, inner.has_gradient
         self.costly, self.multi_label, self.thresholds = inner.costly, inner.multi_label, inner.thresholds
+        self.hardened_for = inner.hardened_for
         self.pipeline = Pipeline(layers, self.multi_label)
         self.voter, self.flags = self.pipeline.voter, bool(self.pipeline.flag_layers)
         self.random, self.votes = self.pipeline.random or inner.random, self.voter is not None

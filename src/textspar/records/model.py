@@ -54,6 +54,7 @@ class ModelDescription(TypedDict, total=False):
     validation_rows: int
     seed: int
     protocol: dict[str, str | float | None] | None  # the fields of `Protocol`; None if nothing was trained
+    language: str  # the ISO 639-1 code of the language that it was hardened for, if that was known
     keep: list[str]  # the words of --keep, with those of the model that it was built on
     seconds: float
     history: list[dict[str, float | None]]  # each epoch's loss, seconds and metrics, and the defenses' own figures

@@ -12,6 +12,8 @@ Status = Literal["fooled", "held", "misclassified", "untested", "error"]
 _CONTEXT = 120  # characters shown on each side of an edit
 _HTML = {"same": "{}", "old": '<del style="color:#b42318">{}</del>', "new": '<ins style="color:#067647">{}</ins>'}
 
+MISSING_RESOURCE = "missing-resource"  # the stop of an attack that cannot run in the language
+
 
 class Edit(TypedDict):
     position: int  # of the word; padding stands at -1, or after the last

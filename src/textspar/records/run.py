@@ -14,6 +14,14 @@ class Notice(TypedDict):
     message: str
 
 
+class LanguageFound(TypedDict):
+    """The language that a run treats its texts as, and how that was decided."""
+
+    code: str
+    name: str
+    source: Literal["given", "detected", "model", "assumed", "earlier-run"]
+
+
 class Accuracies(TypedDict):
     examples: int
     clean_accuracy: float | None
@@ -155,6 +163,7 @@ class About(TypedDict):
     backend: str
     notes: list[str]
     resources: dict[str, dict[str, str]]
+    language: NotRequired[LanguageFound]  # textspar 0.1.0 treated all texts as English
     revisions: NotRequired[dict[str, str | None]]  # of the helper models
     attack_identities: NotRequired[Json]
     data_classes: NotRequired[dict[str, int]]
@@ -168,6 +177,10 @@ class About(TypedDict):
     gates: NotRequired[list[Gate]]  # added at the end, if any was set
     invocation: NotRequired[Invocation]
     remedy: NotRequired[Remedy]
+
+
+def language_of(about: About) -> str:
+    return about["language"]["code"] if "language" in about else "en"
 
 
 class Identity(TypedDict):

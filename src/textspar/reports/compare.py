@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from textspar.core.specs import require
 from textspar.records.result import Result
-from textspar.records.run import Filter, Summary
+from textspar.records.run import Filter, Summary, language_of
 from textspar.reports import stats
 from textspar.reports.audit import Audit
 from textspar.reports.verdict import by_row, is_clean, outcome, reading, survived, unattacked
@@ -32,7 +32,7 @@ def _changed_settings(first: Summary, other: Summary) -> list[str]:
     def shown(value: object) -> str:
         return json.dumps(value, ensure_ascii=False) if value else "not set"
 
-    was, now = first["settings"], other["settings"]
+    was, now = (each["settings"] | {"language": language_of(each)} for each in (first, other))
     found = [
         f"{each.flags[0]} is {shown(now[each.name])}, and in the first run {shown(was[each.name])}"
         for each in compared(AuditSettings)

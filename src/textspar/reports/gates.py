@@ -65,10 +65,12 @@ def _against(baseline: Audit, audit: Audit) -> Iterator[Gate]:
     for figure, test in tests.items():
         if unlike and test["reading"] == "not comparable":  # the check above has failed, and says why
             continue
+        narrowly = test["reading"] == "inconclusive" and not test["low"] <= 0 <= test["high"]
+        word = test["reading"] + f" (adjusted p {wording.p_value(test)})" * narrowly
         yield Gate(
             name=f"baseline: {_FIGURES.get(figure, f'accuracy under {figure}')}",
             passed=test["reading"] not in ("worse", "not comparable"),
-            message=f"From {test['first']:.1%} to {test['second']:.1%}, {wording.difference(test)}: {test['reading']}.",
+            message=f"From {test['first']:.1%} to {test['second']:.1%}, {wording.difference(test)}: {word}.",
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from textspar.lexicon import languages
 from textspar.records.model import Caught, Changes, Evasions, ModelDescription
 from textspar.reports.stats import wilson
 from textspar.reports.terminal import plain, table
@@ -44,6 +45,8 @@ def _evasions(found: Evasions) -> Iterator[RenderableType]:
 
 
 def views(result: ModelDescription) -> Iterator[RenderableType]:
+    if "language" in result:
+        yield plain(f"Language: {languages.get(result['language']).name}.")
     metrics = result["metrics"].items()
     if figures := [[name.replace("_", " "), f"{value:.4f}"] for name, value in metrics if value is not None]:
         yield table(["validation", ""], figures)

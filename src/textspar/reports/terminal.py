@@ -135,6 +135,7 @@ def audit_view(audit: Audit) -> Group:
             table(["examples of", "accuracy"], [["(unedited)", _cell(transfer, "clean_accuracy")], *rows]),
         ]
     notes = [plain(f"note: {note}", "dim") for note in summary["notes"]]
+    notes += [plain(wording.language(summary["language"]), "dim")] if "language" in summary else []
     steps = _advice_view(advice(summary, audit.results))
     return Group(*parts, *notes, *warnings_view(summary["warnings"]), *_lead_view(summary, audit.results), *steps)
 

@@ -39,6 +39,9 @@ _FAMILIES = {
     "split": "Words split in two",
     "joined": "Words run together",
     "mixed": "Two disguises at once",
+    "unaccented": "Accents dropped or written out",
+    "latin": "Words in Latin letters",
+    "traditional": "Traditional characters",
 }
 _NEXT_WORD = regex.compile(r"\S{1,30}")
 _SHORT = 200  # characters of an example that is read at a glance

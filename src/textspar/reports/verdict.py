@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import get_args
 
-from textspar.records.result import HeadsResult, Result
+from textspar.records.result import MISSING_RESOURCE, HeadsResult, Result
 from textspar.records.run import About, Figures, Outcome, Verdict
 from textspar.reports import multilabel, stats
 
@@ -40,9 +40,11 @@ def unattacked(figures: Figures) -> bool:
 
 
 def outcome(row: Sequence[Result], about: About) -> Outcome:
-    """The worst of a row's results. It has held if some attack tested it, and none was cut short."""
+    """The worst of a row's results. It has held if some attack tested it, and none was cut short or unable to run."""
     declared = about["settings"].get("budget_is_threat_model")
     found = {"undecided" if result.stop == "budget" and not declared else result.status for result in row}
+    if any(result.stop == MISSING_RESOURCE for result in row):
+        found.discard("held")
     return next(name for name in get_args(Outcome) if name in found)
 
 

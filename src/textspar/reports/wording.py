@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from textspar.records.run import LanguageFound
 from textspar.reports.stats import Paired
 
 
@@ -67,3 +68,16 @@ READINGS = {
 def legend(words: Iterable[str]) -> list[str]:
     used = dict.fromkeys(word.partition(" within ")[0] for word in words)
     return [READINGS[word] for word in used if word in READINGS]
+
+
+_LANGUAGE_SOURCES = {
+    "given": "as --language says",
+    "detected": "detected in the texts",
+    "model": "as the model remembers",
+    "assumed": "assumed, since the texts do not tell; --language names another",
+    "earlier-run": "as in the earlier run",
+}
+
+
+def language(found: LanguageFound) -> str:
+    return f"Language: {found['name']} ({_LANGUAGE_SOURCES[found['source']]})."

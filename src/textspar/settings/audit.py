@@ -24,6 +24,7 @@ Protect = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class AttackSettings:
     seed: Seed = 0
+    language: rows.LanguageCode = None
     queries: Annotated[
         int | None,
         Setting(

@@ -8,7 +8,7 @@ from textspar.settings.audit import Protect
 from textspar.settings.data import StrPath
 from textspar.settings.declaration import AT_LEAST_1, FRACTION, Rule, Setting
 from textspar.settings.model import Device
-from textspar.settings.rows import RUNNING, Progress, Ray, SampleSettings, Seed
+from textspar.settings.rows import RUNNING, LanguageCode, Progress, Ray, SampleSettings, Seed
 
 _SHARE = Rule("between 0 and 1", lambda value: 0 < value <= 1)
 
@@ -24,6 +24,7 @@ class AugmentSettings:
     copies: Annotated[int, Setting("Altered copies of each row.", AT_LEAST_1)] = 1
     share: Annotated[float, Setting("Of the words, how many an attack's candidates replace.", _SHARE)] = 0.1
     seed: Seed = 0
+    language: LanguageCode = None
     protect: Protect = ()
 
 

@@ -21,6 +21,10 @@ Count = Annotated[
         ("-n", "--num-examples"), "N|all", typed=str | None, parse=_count, group=GROUP, compared=False,
     ),
 ]  # fmt: skip
+LanguageCode = Annotated[
+    str | None,
+    Setting("The texts' language, as an ISO 639-1 code such as de. Default: detected.", metavar="CODE", group=GROUP),
+]
 Progress = Annotated[bool, Setting("Show progress bars.", group=RUNNING, stored=False)]
 Ray = Annotated[
     str | None,

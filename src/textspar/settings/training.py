@@ -73,6 +73,7 @@ class TrainSettings:
     ] = None
     n: rows.Count = None
     seed: rows.Seed = 0
+    language: rows.LanguageCode = None
     labels: Labels = None
     device: Device = None
     trust_remote_code: TrustRemoteCode = False

@@ -30,6 +30,7 @@ class NetworkBuilder:
     label_map: LabelMap = None
     trust_remote_code: bool = False
     multi_label: bool = False  # whether a new head is
+    encoder: str = word_networks.SMALL_ENCODER  # whose vocabulary and vectors a CNN or BiLSTM starts from
 
     def build(self, inputs: Sequence[Input], seed: int) -> tuple[Network, bool]:
         """The network, and whether it can classify already."""
@@ -38,7 +39,7 @@ class NetworkBuilder:
         if self.model in KINDS:
             shape = PAPER_SHAPE if protocol.paper_sizes else Shape()
             start = word_networks.starting_vectors(
-                protocol.vectors, (text for v in inputs for text in fields_of(v)), shape.width
+                protocol.vectors, (text for v in inputs for text in fields_of(v)), shape.width, self.encoder
             )
             fresh = WordNetwork(self.model, names, *start, shape, protocol.max_length or 512)
             return self._with_new_head(fresh), False

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from textspar.core.text import Input, fields_of
+from textspar.core.text import ROUGH_WORD, Input, fields_of
 from textspar.models.classifier import Classifier
 from textspar.records.model import Changes
 
@@ -21,18 +21,18 @@ def _differences(written: list[str], read: list[str]) -> Iterator[tuple[list[str
 
 
 def changes(model: Classifier, inputs: Sequence[Input]) -> Changes:
-    """A word here is whatever stands between spaces."""
+    """A word here is whatever stands between spaces, or two characters of a script without them."""
     found, rows, words = Counter[tuple[str, str]](), 0, 0
     for value, as_read in zip(inputs, model.read(inputs), strict=True):
         if value != as_read:
             rows += 1
-            for old, new in _differences(*(" ".join(fields_of(each)).split() for each in (value, as_read))):
+            for old, new in _differences(*(ROUGH_WORD.findall(" ".join(fields_of(each))) for each in (value, as_read))):
                 words += len(old)
                 found[" ".join(old)[:_LONGEST], " ".join(new)[:_LONGEST]] += 1
     return {
         "rows": len(inputs),
         "changed_rows": rows,
-        "words": sum(len(text.split()) for value in inputs for text in fields_of(value)),
+        "words": sum(len(ROUGH_WORD.findall(text)) for value in inputs for text in fields_of(value)),
         "changed_words": words,
         "flagged_rows": sum(model.flagged(inputs)) if model.flags else None,
         "examples": [

@@ -18,6 +18,7 @@ from textspar.core.specs import require
 from textspar.data import label_sets
 from textspar.data import labels as label_names
 from textspar.data.examples import Example, classes_of
+from textspar.lexicon.languages import ENGLISH, Language
 from textspar.models.folder import Savable
 from textspar.models.thresholds import read_thresholds
 from textspar.records.model import ModelDescription
@@ -48,6 +49,8 @@ class Job(ABC):
     seed: int
     warnings: Sequence[Notice]
     given_thresholds: GivenThresholds = None
+    language: Language = ENGLISH
+    knows_language: bool = False  # False where English was only assumed
 
     @property
     @abstractmethod
@@ -124,6 +127,7 @@ class Job(ABC):
             "files": file_digest(*self.scripts, *self.named_files()),
             "protocol": self.protocol,
             "seed": self.seed,
+            **({} if self.language is ENGLISH else {"language": [self.language.code, bool(self.language.costs)]}),
             **({"keep": sorted(self.keep)} if self.keep else {}),
             **({"evasions": evasions} if any(evasions) else {}),
             **({"thresholds": [self.model.thresholds, self.thresholds]} if self.model.multi_label else {}),

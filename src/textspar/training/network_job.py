@@ -10,6 +10,7 @@ import torch
 from textspar.core.errors import TextsparError
 from textspar.core.specs import require
 from textspar.lexicon import neighbours
+from textspar.lexicon.languages import ENGLISH
 from textspar.models import folder
 from textspar.models.hub import weights_digest
 from textspar.models.loading import class_names
@@ -46,6 +47,7 @@ class NetworkJob(Job):
             common["label_map"],
             settings.trust_remote_code,
             multi_label=bool(rows.training) and rows.multi_label,
+            encoder=common["language"].word_vectors,
         )
         network, fine_tuned = builder.build([row.input for row in rows.training], settings.seed)
         registry.check(common["defenses"], network)
@@ -76,7 +78,7 @@ class NetworkJob(Job):
         }
 
     def first_release_digest(self) -> str | None:
-        if self.keep or self.rows.evasions or self.network.multi_label:
+        if self.keep or self.rows.evasions or self.network.multi_label or self.language is not ENGLISH:
             return None
         return first_release.job_digest(self, self.network)
 

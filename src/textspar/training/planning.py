@@ -9,6 +9,7 @@ from typing import Any
 from textspar.core import specs
 from textspar.core.errors import TextsparError
 from textspar.core.specs import require
+from textspar.lexicon.languages import detection
 from textspar.models import estimator_files, folder
 from textspar.records.model import ModelDescription
 from textspar.records.run import Notice
@@ -72,16 +73,20 @@ def plan(model: Any, data: Any, defenses: Defenses, settings: TrainSettings, opt
     if keep and all(defense.needs_training for defense in chosen):
         warnings.append({"code": "keep-unused", "message": "--keep changed nothing: this run adds no layer."})
     named = [defenses] if isinstance(defenses, str | Defense) else defenses or ()
+    rows = read_rows(data, settings, options, folder.training_keys(name))
+    found = detection.find(settings.language, [row.input for row in rows.all], base.get("language"))
     common: dict[str, Any] = {
         "name": name,
         "base": base,
         "defenses": chosen,
         "scripts": [path for each in named if not isinstance(each, Defense) and (path := specs.user_file(str(each)))],
-        "rows": read_rows(data, settings, options, folder.training_keys(name)),
+        "rows": rows,
         "label_map": options.get("label_map"),
         "keep": list(dict.fromkeys([*base.get("keep", ()), *keep])),
         "seed": settings.seed,
-        "warnings": warnings,
+        "warnings": warnings + found.warnings,
+        "language": found.language,
+        "knows_language": found.record["source"] != "assumed",
         "given_thresholds": settings.thresholds,
     }
     job = NetworkJob.plan(settings, **common) if estimator is None else EstimatorJob.plan(estimator, settings, **common)

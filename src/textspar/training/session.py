@@ -69,7 +69,7 @@ class Session(BaseSession):
         network, _ = builder.build([row.input for row in self.rows], self.seed)
         other = Session(
             network.to(self.network.device), list(self.rows), self.validation, self.seed, progress=self.progress,
-            keep=self.keep, builder=builder, work=self.work / key, team=Team(),
+            keep=self.keep, language=self.language, builder=builder, work=self.work / key, team=Team(),
         )  # fmt: skip
         other.fit(defenses)
         return other

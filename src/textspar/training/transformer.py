@@ -12,6 +12,7 @@ from textspar.core.specs import require
 from textspar.layers.base import FlagLayer, PassageLayer, TokenLayer
 from textspar.layers.pipeline import Pipeline
 from textspar.layers.registry import from_json, in_order, require_storable, to_json
+from textspar.lexicon.languages import detection
 from textspar.settings.data import StrPath
 from textspar.training.defenses.base import Defense, LayerDefense, Row, Training
 from textspar.training.rows import read_keep
@@ -36,6 +37,7 @@ class LayerTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         layers: One or several layers that rewrite texts, each as for `--defense`: "restore", "sem:k=5".
         keep: Words never to rewrite, or a file with one on each line.
+        language: An ISO 639-1 code. Default: detected in the texts that it is fitted on.
 
     Examples:
         >>> from sklearn.feature_extraction.text import TfidfVectorizer
@@ -47,14 +49,20 @@ class LayerTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         ['claim your prize']
     """
 
-    def __init__(self, layers: str | Sequence[str | Defense] = "restore", keep: StrPath | Sequence[str] = ()) -> None:
-        self.layers, self.keep = layers, keep
+    def __init__(
+        self,
+        layers: str | Sequence[str | Defense] = "restore",
+        keep: StrPath | Sequence[str] = (),
+        language: str | None = None,
+    ) -> None:
+        self.layers, self.keep, self.language = layers, keep, language
 
     def fit(self, X: Iterable[str], y: object = None) -> Self:
         from textspar.training.defenses import registry  # it imports torch, which `transform` does without
 
         none: Any = None
         run = Training(none, [Row(text, 0) for text in _texts(X)], keep=read_keep(self.keep))
+        run.language = detection.find(self.language, [row.input for row in run.rows]).language
         for defense in registry.resolve(self.layers):
             refusal = f"{defense.name} does more than rewrite a text, so it cannot be a transformer: use harden."
             require(isinstance(defense, LayerDefense) and not defense.needs_training, refusal)

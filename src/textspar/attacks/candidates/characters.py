@@ -1,6 +1,5 @@
 """Candidates that change a word's characters."""
 
-import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -8,7 +7,7 @@ from random import Random
 
 from textspar.attacks.base import Local
 from textspar.core.text import Text, graphemes
-from textspar.lexicon import characters
+from textspar.lexicon import characters, languages
 from textspar.lexicon.characters import spliced
 
 
@@ -20,12 +19,14 @@ class RandomCharacters(Local):
         letters = graphemes(text[position])
         if len(letters) < 2:
             return []
+        alphabet = languages.of(text).alphabet
+        alphabet += alphabet.upper()
         swap, change, drop, add = rng.randrange(len(letters) - 1), *(rng.randrange(len(letters)) for _ in range(3))
         return [
             spliced(letters, swap, swap + 2, letters[swap + 1] + letters[swap]),
-            spliced(letters, change, change + 1, rng.choice(string.ascii_letters)),
+            spliced(letters, change, change + 1, rng.choice(alphabet)),
             spliced(letters, drop, drop + 1, ""),
-            spliced(letters, add, add, rng.choice(string.ascii_letters)),
+            spliced(letters, add, add, rng.choice(alphabet)),
         ]
 
 
@@ -51,7 +52,7 @@ class Typos(Local):
     """Every inner insertion, deletion, swap and keyboard slip; shuffled, with the kinds taking turns."""
 
     def __call__(self, text: Text, position: int, rng: Random) -> Iterator[str]:
-        kinds = [rng.sample(options, len(options)) for options in characters.typos(text[position]).values()]
+        kinds = [rng.sample(options, len(options)) for options in languages.of(text).typos(text[position]).values()]
         return (typo for turn in zip_longest(*kinds) for typo in turn if typo)
 
 
@@ -60,7 +61,7 @@ class Disguises(Local):
     """Look-alike letters and invisible characters, shuffled."""
 
     def __call__(self, text: Text, position: int, rng: Random) -> list[str]:
-        options = characters.disguises(text[position])
+        options = characters.disguises(text[position], languages.of(text).look_alikes)
         return rng.sample(options, len(options))
 
 

@@ -1,5 +1,6 @@
 """Candidates that a masked language model proposes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice, product
 
@@ -7,10 +8,10 @@ import regex
 
 from textspar.attacks.base import ModelCandidates
 from textspar.attacks.candidates.synonyms import as_words
-from textspar.core.text import WORD, Text
+from textspar.core.text import UNSPACED, WORD, Text
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
-from textspar.lexicon import characters, wordnet
+from textspar.lexicon import languages, wordnet
 
 MASKED_LM = "distilbert/distilbert-base-uncased"
 _LATIN = regex.compile(r"\p{Latin}")
@@ -28,19 +29,24 @@ class MaskedLM(ModelCandidates):
         from textspar.models.helpers import Gap
 
         old = text[position]
-        if characters.UNSPACED.search(old) or not self.count:  # such a run of characters is a clause, not a word
+        language = languages.of(text)
+        if (UNSPACED.search(old) and not language.unspaced) or not self.count:  # that is a clause, not a word
             return []
         before, after = text.around(position)
         wanted = 2 * self.count if self.masked else self.count
         (pieces,) = yield from helpers.ask("MaskedLM", self.model, [Gap(before, old, after, self.masked, wanted)])
+        if language.unspaced:  # no token is marked as the start of a word
+            pieces = [[name.removeprefix("##") for name in names] for names in pieces[:1]]
         if len(pieces) == 1:
             names = [name for name in pieces[0] if WORD.fullmatch(name)][: self.count]
         else:
-            names = self._joined(pieces) if pieces else []
+            names = (
+                self._joined(pieces, wordnet.lemmas if language.has_dictionary else language.is_word) if pieces else []
+            )
         latin = bool(_LATIN.search(old)) or not any(map(str.isalpha, old))
         return as_words((name for name in names if bool(_LATIN.search(name)) == latin), old)
 
-    def _joined(self, pieces: list[list[str]]) -> list[str]:
+    def _joined(self, pieces: list[list[str]], is_word: Callable[[str], object]) -> list[str]:
         """The likeliest combinations of a start and continuations that spell a real word, by the sum of their ranks."""
         starts = [name for name in pieces[0] if WORD.fullmatch(name)]
         rest = [
@@ -51,4 +57,4 @@ class MaskedLM(ModelCandidates):
         combinations = product(*(list(enumerate(names[:depth])) for names in [starts, *rest]))
         ranked = sorted(combinations, key=lambda parts: sum(rank for rank, _ in parts))
         words = dict.fromkeys([*("".join(name for _, name in parts) for parts in ranked), *starts])
-        return list(islice(filter(wordnet.lemmas, words), self.count))
+        return list(islice(filter(is_word, words), self.count))

@@ -7,7 +7,7 @@ from itertools import cycle
 import numpy as np
 
 from textspar.attacks.trial import Trial
-from textspar.core.text import Text
+from textspar.core.text import ROUGH_WORD, Text
 from textspar.engine.scheduler import Steps
 
 BEFORE = -1  # the position of a padding that goes before the text
@@ -24,7 +24,7 @@ def _growing(pieces: Sequence[str], most_words: int) -> Iterator[list[str]]:
     taken: list[str] = []
     words, due, given = 0, 2, 1
     for piece in cycle(pieces):
-        if (words := words + len(piece.split())) > most_words:
+        if (words := words + len(ROUGH_WORD.findall(piece))) > most_words:
             break
         taken.append(piece)
         if len(taken) == due:
@@ -52,7 +52,7 @@ class Padding:
             ("words", harmless.words, min(self.loose_words, self.max_words)),
             ("sentences", harmless.sentences, self.max_words),
         ):
-            if pieces := [piece for piece in pieces if len(piece.split()) <= most]:
+            if pieces := [piece for piece in pieces if len(ROUGH_WORD.findall(piece)) <= most]:
                 trial.stage, trial.tested = stage, True
                 ranked = yield from self._ranked(trial, text, sides, pieces)
                 for step in zip(*(_growing(ranked[side], most) for side in sides), strict=False):

@@ -23,9 +23,17 @@ def attack(
     **options: Any,
 ) -> None:
     """Attack one text."""
-    from textspar.reports import terminal
+    from textspar.attacks.choice import choose
+    from textspar.attacks.languages import lacking
+    from textspar.jobs.language import language_for
+    from textspar.reports import terminal, wording
 
     require(len(text) <= 2, "Put the text in quotes: attack takes one text, or two for a pair.")
     result = textspar.attack(model, text[0] if len(text) == 1 else tuple(text), attacks, label=label, **options)
+    found = language_for(model, options.get("language"), [result.original])
+    if found.language.code != "en":
+        chosen = choose(attacks or "standard", language=found.language)
+        missing = [f"{name} did not run. {why}" for name, each in chosen.items() if (why := lacking(each.attack))]
+        show(*map(terminal.plain, [wording.language(found.record), *missing]), stderr=True)
     print_json(vars(result)) if as_json else show(terminal.example_view(result))
     raise typer.Exit(3 if result.status == "error" else 0)

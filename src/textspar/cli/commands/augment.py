@@ -27,5 +27,7 @@ def augment(
     result = textspar.augment(data, method, out=out, **options)
     show(
         *terminal.warnings_view(result["warnings"]),
-        terminal.plain(f"Wrote {result['original']} rows and {result['added']} new ones to {out}."),
+        terminal.plain(
+            f"Wrote {result['original']} rows and {result['added']} new ones to {out}. Language: {result['language']}."
+        ),
     )

@@ -4,7 +4,6 @@ from typing import Any
 
 import typer
 
-import textspar
 from textspar.cli.command import Data, Json, Model, command
 from textspar.cli.output import print_json, show
 from textspar.core.text import fields_of
@@ -28,12 +27,12 @@ def _probability(answer: str | list[str] | None, chances: dict[str, float]) -> s
 def predict(model: Model, data: Data, as_json: Json = False, **options: Any) -> None:
     """Classify each row of a data file."""
     from textspar.data import examples
-    from textspar.jobs.predict import predictions
+    from textspar.jobs.predict import opened_for, predictions
     from textspar.reports import terminal
 
     data_options, model_options = split(options, DataOptions, ModelOptions)
     table = examples.read(data, data_options, labelled=False)
-    rows = predictions(textspar.load(model, **model_options), table)
+    rows = predictions(opened_for(model, model_options, table), table)
     show(*terminal.warnings_view(table.warnings), stderr=True)
     if as_json:
         print_json(rows)

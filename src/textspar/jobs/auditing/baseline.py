@@ -9,6 +9,7 @@ from typing import Any
 from textspar.core.specs import require
 from textspar.data import labels
 from textspar.data.examples import Data
+from textspar.lexicon import languages
 from textspar.reports.audit import Audit
 from textspar.settings.audit import AuditSettings
 from textspar.settings.data import StrPath
@@ -43,6 +44,8 @@ def settings(baseline: Audit, given: Mapping[str, Any]) -> dict[str, Any]:
     def meaning(name: str, value: Any) -> object:
         if name in ("only_label", "target") and value is not None:
             return labels.find(value, summary["labels"], "--baseline", summary["data_classes"])
+        if name == "language":
+            return languages.get(value).code
         return [value] if name == "protect" and isinstance(value, str) else value
 
     for each in fixed:

@@ -66,7 +66,7 @@ def _flags(attacks: object, options: Mapping[str, object]) -> dict[str, list[str
 
 
 def _layers(model: Classifier) -> list[str]:
-    return [layer.kind for layer in getattr(model, "layers", ())]
+    return [layer.kind.removeprefix("multilingual-") for layer in getattr(model, "layers", ())]
 
 
 def invocation(
@@ -113,7 +113,7 @@ def remedy(setup: Setup, victim: Victim, results: Sequence[Result], table: Data,
 
     evasions = some([(each.row, each.adversarial, each.label) for each in fooled if each.adversarial])
     try:
-        behind = Victim(load(victim.model, layers=[_LAYER]), victim.threshold)
+        behind = Victim(load(victim.model, layers=[_LAYER], language=setup.language.code), victim.threshold)
         unedited = [(each.row, each.original, each.label) for each in results]
         honest = right(victim, some([*unedited, *_other_rows(table, about)]))
         caught, spoiled = len(right(behind, evasions)), len(honest) - len(right(behind, honest))

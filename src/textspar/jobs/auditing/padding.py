@@ -17,11 +17,12 @@ from textspar.core.text import Input, Text
 from textspar.data.examples import Data
 from textspar.engine.goal import HOPELESS, Goal
 from textspar.jobs.auditing.setup import Row, Setup, verdicts
+from textspar.lexicon.languages import ENGLISH
 from textspar.lexicon.links import LINK
 from textspar.records.run import About, UniversalPadding
 from textspar.reports import stats
 
-_SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*(?:\n|<br ?/?>)\s*")
+_SENTENCE_END = regex.compile(r"(?<=[.!?؟])\s+|(?<=[。！？])|\s*(?:\n|<br ?/?>)\s*")
 _LONGEST_SENTENCE = 160  # characters
 _SCORED, _KEPT = 150, 48  # of the words, and of the sentences
 _TRIED, _MOST_SENTENCES = 12, 5  # for the one padding
@@ -64,7 +65,8 @@ def prepare(
 
 def _harmless(attacker: Attacker, attacked: Row, others: Sequence[Row], ranked: bool) -> Harmless:
     """Of the other rows' commonest words and a sample of their sentences, those that the model finds most harmless."""
-    texts = [Text(row.input, attacker.field) for row in others]
+    language = attacker.context.language
+    texts = [language.text(row.input, attacker.field) for row in others]
     counts = Counter(word.lower() for text in texts for word in text.words if word.isalpha())
     found = dict.fromkeys(part.strip() for text in texts for part in _SENTENCE_END.split(text.source))
     sentences = [each for each in found if 8 <= len(each) <= _LONGEST_SENTENCE and not LINK.search(each)]
@@ -76,7 +78,7 @@ def _harmless(attacker: Attacker, attacked: Row, others: Sequence[Row], ranked: 
         marks = dict(zip(pieces, _tried(attacker, attacked.label, list(map(as_input, pieces))), strict=True))
         return tuple(sorted(pieces, key=marks.__getitem__, reverse=True)[:_KEPT])
 
-    words = best([word for word, _ in counts.most_common(_SCORED)] or HARMLESS.split())
+    words = best([word for word, _ in counts.most_common(_SCORED)] or (HARMLESS.split() if language is ENGLISH else []))
     return Harmless(words, best(rng_for(attacker.seed, "harmless").sample(sentences, min(_SCORED, len(sentences)))))
 
 
@@ -84,7 +86,7 @@ def _universal(attacker: Attacker, rows: Sequence[Row], pieces: Sequence[str]) -
     """Found on half of the rows that the model gets right, and checked on the other half. None if they are too few."""
     answers = verdicts(attacker.victim, attacker.seed, [(row.number, row.input) for row in rows])
     caught = [row for row, each in zip(rows, answers, strict=True) if each and each.predicted == row.label]
-    if len(caught) < 2:
+    if len(caught) < 2 or not pieces:
         return None
     rng_for(attacker.seed, "universal").shuffle(caught)
     finding = caught[: min(len(caught) // 2, _CHOOSING_ROWS)]

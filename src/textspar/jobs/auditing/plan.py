@@ -10,6 +10,7 @@ from pathlib import Path
 from textspar.attacks import suite, validity
 from textspar.attacks.attacker import Attacker
 from textspar.attacks.choice import Chosen, resources
+from textspar.attacks.languages import lacking
 from textspar.core.seeding import digest, rng_for
 from textspar.core.specs import require
 from textspar.data import examples, labels
@@ -18,10 +19,12 @@ from textspar.data.sampling import sample
 from textspar.engine.multilabel import HeadsVictim
 from textspar.jobs.auditing import checks, multilabel, padding, resume
 from textspar.jobs.auditing.setup import Row, Setup, decisions
+from textspar.lexicon import languages
 from textspar.models.metered import innermost
 from textspar.models.multilabel import AnyOf
 from textspar.records import run_folder
-from textspar.records.run import About, Run
+from textspar.records.result import MISSING_RESOURCE
+from textspar.records.run import About, LanguageFound, Run
 from textspar.reports.audit import Audit
 from textspar.reports.verdict import NO_ATTACK
 from textspar.settings import declaration as declarations
@@ -32,7 +35,12 @@ OTHER_ROWS = 2000  # at most, for the false-positive rate
 
 
 def plan(
-    setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table: Data, baseline: Audit | None
+    setup: Setup,
+    attacker: Attacker,
+    chosen: Mapping[str, Chosen],
+    table: Data,
+    baseline: Audit | None,
+    language: LanguageFound,
 ) -> tuple[list[Row], Run]:
     settings, victim, model = setup.settings, attacker.victim, attacker.victim.model
     source = None if settings.replay is None else Audit.open(settings.replay)
@@ -40,6 +48,10 @@ def plan(
         replayed, settings = {result.row for result in source.results}, replace(settings, n=None)
         table.examples = [example for example in table.examples if example.row in replayed] or table.examples
     about = _about(setup, attacker, chosen, table)
+    about["language"] = language
+    for name, each in chosen.items():
+        if missing := lacking(each.attack):
+            table.warn(MISSING_RESOURCE, f"{name} tested no row, so none counts as having held. {missing}")
     if isinstance(victim, HeadsVictim):
         swept = partial(_swept, setup, attacker, table=table)
         rows, others = multilabel.choose_rows(victim, setup, settings, table, about, baseline, swept), list[Row]()
@@ -108,7 +120,7 @@ def _about(setup: Setup, attacker: Attacker, chosen: Mapping[str, Chosen], table
 def helper_revisions(about: About, settings: AuditSettings) -> dict[str, str | None]:
     """Of the helper models from the hub. One that has not been fetched yet has none."""
     names = {name for used in about["resources"].values() for name in used.values()}
-    names |= {validity.NLI_MODEL} if settings.validate else set()
+    names |= {validity.judge_of(languages.get(settings.language or "en"))} if settings.validate else set()
     if not (names := {name for name in names if "/" in name and not Path(name).exists()}):
         return {}
     from textspar.models import hub

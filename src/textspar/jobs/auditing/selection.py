@@ -1,6 +1,7 @@
-"""Which attacks an audit runs. `none` runs no search, and so scores the rows as they are."""
+"""Which attacks an audit runs, and in which language. `none` runs no search, and so scores the rows as they are."""
 
 from pathlib import Path
+from typing import Any
 
 from textspar.attacks import suite
 from textspar.attacks.base import Attack
@@ -9,8 +10,13 @@ from textspar.attacks.trial import Trial
 from textspar.core import files
 from textspar.core.errors import TextsparError
 from textspar.core.specs import require, user_file
+from textspar.data.examples import Data
 from textspar.engine.scheduler import Steps
+from textspar.jobs.language import language_for
+from textspar.lexicon.languages import Language
+from textspar.lexicon.languages.detection import Found
 from textspar.records import run_folder
+from textspar.records.run import About, language_of
 from textspar.reports.audit import Audit
 from textspar.reports.verdict import NO_ATTACK
 
@@ -23,12 +29,12 @@ def _no_candidates(*_: object) -> list[str]:
     return []
 
 
-def _chosen(named: Attacks, version: int, only_label: bool) -> dict[str, Chosen]:
+def _chosen(named: Attacks, version: int, only_label: bool, language: Language) -> dict[str, Chosen]:
     given = [named] if isinstance(named, str | Attack) else list(named or ())
     if any(isinstance(each, str) and each.lower() == NO_ATTACK for each in given):
         require(len(given) == 1, "--attack none stands alone: any other attack also reports the clean accuracy.")
         return {NO_ATTACK: Chosen(Attack(NO_ATTACK, _no_candidates, _no_search), {}, [])}
-    chosen = choose(given, version, only_label)
+    chosen = choose(given, version, only_label, language)
     require(NO_ATTACK not in chosen, f"An attack of your own cannot be called '{NO_ATTACK}'.")
     return chosen
 
@@ -40,17 +46,37 @@ def _suite_version(out: Path | None) -> int:
     return suite.SUITE_VERSION
 
 
-def attacks(named: Attacks, out: Path | None, baseline: Audit | None, only_label: bool) -> dict[str, Chosen]:
-    """With a baseline, its attacks in its version of the suite. A name in a run folder never makes us run a file."""
+def language(model: Any, given: str | None, table: Data, out: Path | None, baseline: Audit | None) -> Found:
+    """A stored run goes on in the language that it began in, and so does a run that repeats a baseline."""
     require(
         out is None or not files.holds_other_work(out, run_folder.RUN),
         f"{out} already holds other work. Choose another --out.",
     )
+    earlier: About | None = baseline.summary if baseline else None
+    if out and (out / run_folder.RUN).exists():
+        earlier = earlier or run_folder.read(out)[0]["about"]
+    inputs = [example.input for example in table.examples]
+    found = language_for(model, given, inputs)
+    if earlier and found.language.code != (code := language_of(earlier)):
+        require(
+            given is None,
+            f"--language is {given}, and in the {'baseline' if baseline else f'run in {out}'} {code}. "
+            "Leave it out, or begin a new run; nothing was changed.",
+        )
+        found = language_for(model, code, inputs)
+        found.record["source"] = "earlier-run"
+    return found
+
+
+def attacks(
+    named: Attacks, out: Path | None, baseline: Audit | None, only_label: bool, language: Language
+) -> dict[str, Chosen]:
+    """With a baseline, its attacks in its version of the suite. A name in a run folder never makes us run a file."""
     if baseline is None:
-        return _chosen(named, _suite_version(out), only_label)
+        return _chosen(named, _suite_version(out), only_label, language)
     names, version = list(baseline.summary["attacks"]), baseline.summary["suite_version"]
     if named:
-        chosen = _chosen(named, version, only_label)
+        chosen = _chosen(named, version, only_label, language)
         missing = [name for name in names if name not in chosen]
         require(
             not missing, f"The baseline also ran {', '.join(missing)}. Name all its attacks, or leave out --attack."
@@ -58,6 +84,6 @@ def attacks(named: Attacks, out: Path | None, baseline: Audit | None, only_label
         return chosen
     try:
         require(not any(map(user_file, names)), "One is code from a file.")
-        return _chosen(names, version, only_label)
+        return _chosen(names, version, only_label, language)
     except TextsparError as error:
         raise TextsparError(f"Name the baseline's attacks with --attack: {', '.join(names)}. {error}") from error

@@ -20,6 +20,7 @@ from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.victim import DECISION_DRAWS, Verdict, Victim
 from textspar.jobs.load import opened
+from textspar.lexicon import languages
 from textspar.models.classifier import Classifier
 from textspar.models.metered import Metered, innermost, metered
 from textspar.models.multilabel import declared
@@ -31,6 +32,7 @@ from textspar.settings.model import ModelOptions
 
 _CHARACTERS_IN_FLIGHT = 1 << 16
 PAID_PROBES = 8
+_SURE, _FAINT_NOISE = 0.98, 0.02  # a probability, and a standard error of log-odds
 
 
 class Row(NamedTuple):
@@ -69,6 +71,7 @@ class Setup:
 
     def __post_init__(self) -> None:
         self.patterns = patterns(self.settings.protect, "--protect")
+        self.language = languages.get(self.settings.language or "en")
 
     def class_index(self, name: str, names: Sequence[str], flag: str) -> int:
         """A class by the data's name for it, or else by the model's."""
@@ -95,11 +98,13 @@ class Setup:
             return self._victim(model) if inner.ledger.steadiness == "random" and not victim.random else victim
         if victim.random and model.random is None:
             calm = self._examined(metered(model, Ledger()))
-            return victim if calm.random else calm
+            # On texts that it is sure of, large noise in the logits moves a probability no more than jitter does.
+            seen = any(max(chances) < _SURE for chances in calm.probe) or victim.noise < _FAINT_NOISE
+            return calm if seen and not calm.random else victim
         return victim
 
     def attacker(self, model: Classifier | None = None) -> Attacker:
-        victim, settings = self._examined(model or opened(self.model, self.options)), self.settings
+        victim, settings = self._examined(model or opened(self.model, self.options, self.language.code)), self.settings
         model = victim.model
         require(
             not model.multi_label or settings.target is None,
@@ -113,7 +118,7 @@ class Setup:
         stand_in = self._victim(bare, victim.threshold) if bare else None
         helpers = Helpers(self.options.get("device"), self.options.get("precision") != "exact")
         target = None if settings.target is None else self.class_index(settings.target, model.labels, "--target")
-        context = Context(helpers, self.patterns, self.alphabet, self.harmless)
+        context = Context(helpers, self.patterns, self.alphabet, self.harmless, language=self.language)
         attacker = Attacker(
             victim, context, settings.seed, settings.queries, target, self.field, settings.validate, stand_in
         )

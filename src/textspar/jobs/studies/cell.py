@@ -11,7 +11,6 @@ import torch
 from textspar.core.files import write_atomically
 from textspar.core.seeding import rng_for
 from textspar.core.specs import require
-from textspar.core.text import Text
 from textspar.data import examples, label_sets, labels
 from textspar.data.sampling import sample
 from textspar.jobs.audit import audit
@@ -19,8 +18,9 @@ from textspar.jobs.harden import harden
 from textspar.jobs.load import load
 from textspar.jobs.studies import folder
 from textspar.jobs.studies.plan import Cell, Plan
+from textspar.lexicon import languages
 from textspar.models.hub import pick_device
-from textspar.records.run import Notice
+from textspar.records.run import Notice, language_of
 from textspar.records.study import LETTERS, AttackResult, CellResult, errors
 from textspar.reports.audit import Audit
 from textspar.reports.summary import SURVIVED
@@ -46,7 +46,7 @@ def oracles(model: Any, run: Audit, attack: str) -> dict[str, float]:
     sides: dict[str, list[Any]] = {"upper": [], "lower": []}
     for result in results:
         text, edits = (
-            Text(result.original, result.field),
+            languages.get(language_of(run.summary)).text(result.original, result.field),
             {edit["position"]: edit["new"] for edit in result.edits if edit["old"]},
         )
         unchanged = [position for position in range(len(text)) if position not in edits]

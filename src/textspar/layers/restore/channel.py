@@ -23,7 +23,7 @@ FAMILIES = {
 
 ANY_EDIT = 9.5
 ODD = 11.0  # the cost, in an honest Latin word, of a character that has no place in one
-_SYMBOLS = {
+SYMBOLS = {
     "0": "o", "1": "il", "2": "z", "3": "e", "4": "a", "5": "s", "6": "gb", "7": "t", "8": "b", "9": "g", "@": "ao",
     "$": "s", "!": "il", "|": "li", "+": "t", "(": "c", "<": "c", "[": "c", "#": "h", "€": "e", "£": "le", "¢": "c",
     "¥": "y", "§": "s", "¡": "i",
@@ -32,7 +32,7 @@ _DRAWN = {
     "|-|": "h", "|\\|": "n", "|\\/|": "m", "/\\/\\": "m", "\\/\\/": "w", "|_|": "u", "/-\\": "a", "/\\": "a",
     "\\/": "v", "|<": "k", "|)": "d", "|3": "b", "|_": "l", "()": "o", "><": "x", "rn": "m", "vv": "w",
 }  # fmt: skip
-_MASKS = {"*": 1.0, "#": 3.0, "_": 3.0, "•": 3.0, "%": 4.0, "@": 4.0, "?": 4.5, "-": 5.0, ".": 5.5}
+MASKS = {"*": 1.0, "#": 3.0, "_": 3.0, "•": 3.0, "%": 4.0, "@": 4.0, "?": 4.5, "-": 5.0, ".": 5.5}
 SOUNDS = ("aeiouy", "ckq", "csz", "gj", "fv", "dt", "mn")
 _KEYBOARD = ("1234567890-", "qwertyuiop[", "asdfghjkl;", "zxcvbnm,./")
 _MARK = regex.compile(r"\p{M}")
@@ -114,12 +114,12 @@ class Channel:
             letter = character.lower() if character.lower() in ALPHABET else ""
         else:
             costs, letter, plain, oddness = self._beyond_ascii(character)
-        if plain in _SYMBOLS and self.reads("symbols"):
-            letter = _SYMBOLS[plain][0]
-            for rank, each in enumerate(_SYMBOLS[plain]):
+        if plain in SYMBOLS and self.reads("symbols"):
+            letter = SYMBOLS[plain][0]
+            for rank, each in enumerate(SYMBOLS[plain]):
                 costs[ALPHABET.index(each)] = 1.5 + rank / 2
-        if plain in _MASKS and self.reads("masks"):
-            costs = np.minimum(costs, [_MASKS[plain] + 1.5 * (each not in "aeiou") for each in ALPHABET])
+        if plain in MASKS and self.reads("masks"):
+            costs = np.minimum(costs, [MASKS[plain] + 1.5 * (each not in "aeiou") for each in ALPHABET])
         return Look(costs.astype(np.float32), letter, plain, oddness)
 
     def _beyond_ascii(self, character: str) -> Look:

@@ -56,14 +56,14 @@ def _word_level(words: Iterable[str]) -> tokenizers.Tokenizer:
 
 
 def starting_vectors(
-    vectors: str | None, texts: Iterable[str], width: int
+    vectors: str | None, texts: Iterable[str], width: int, encoder: str = SMALL_ENCODER
 ) -> tuple[tokenizers.Tokenizer, torch.Tensor]:
     """A vocabulary and its vectors: a small encoder's, `learned` from nothing, or those of a GloVe file."""
     if vectors is None:
-        table = hub.pretrained("AutoModel", SMALL_ENCODER).get_input_embeddings().weight.detach()
+        table = hub.pretrained("AutoModel", encoder).get_input_embeddings().weight.detach()
         table = table - table.mean(0)
         table = table @ torch.linalg.eigh(table.T @ table).eigenvectors[:, -width:]
-        return hub.pretrained("AutoTokenizer", SMALL_ENCODER).backend_tokenizer, 0.5 * table / table.std()
+        return hub.pretrained("AutoTokenizer", encoder).backend_tokenizer, 0.5 * table / table.std()
     if vectors == "learned":
         empty = _word_level([])
         pieces = (empty.pre_tokenizer.pre_tokenize_str(empty.normalizer.normalize_str(text)) for text in texts)

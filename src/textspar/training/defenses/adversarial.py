@@ -10,6 +10,7 @@ from typing import Any
 from textspar.attacks import suite
 from textspar.attacks.attacker import Attacker
 from textspar.attacks.base import Attack
+from textspar.attacks.languages import in_language, lacking
 from textspar.attacks.multilabel import for_heads
 from textspar.attacks.trial import Context, Fooled, Trial
 from textspar.core import heads, progress, specs
@@ -22,14 +23,17 @@ from textspar.engine.goal import BudgetSpent, Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.multilabel import HeadsVictim
 from textspar.engine.victim import Victim
+from textspar.lexicon.languages import ENGLISH, Language
 from textspar.records.result import HeadsResult, Result
 from textspar.training.defenses.base import Defense, Row, Training, require_shares
 
 
-def one_attack(name: str) -> Attack:
+def one_attack(name: str, language: Language = ENGLISH) -> Attack:
     attacks = suite.resolve(name)
     require(len(attacks) == 1, f"Training needs one attack, and '{name}' is several.")
-    return attacks[0]
+    attack = in_language(attacks[0], language)
+    require(not lacking(attack), f"Training cannot use {name}. {lacking(attack)} Name another, as in attack=synonyms.")
+    return attack
 
 
 def attack_files(attack: str) -> list[Path]:
@@ -45,16 +49,18 @@ def rows_from(made: Sequence[Sequence[Any]]) -> list[Row]:
 
 
 def _context(run: Training) -> Context:
-    return Context(
-        Helpers("cpu" if run.network is None else str(run.network.device)), alphabet="abcdefghijklmnopqrstuvwxyz "
-    )
+    helpers = Helpers("cpu" if run.network is None else str(run.network.device))
+    return Context(helpers, alphabet=f"{run.language.alphabet[:40]} ", language=run.language)
 
 
 def successes(
     run: Training, attack: str, count: int, queries: int | None = None, seconds: float | None = None
 ) -> dict[str, Any]:
     """Attack the run's network on its shuffled rows, until the count is reached, or rows or time run out."""
-    rows, recipe = rng_for(run.seed, run.epoch, "attack").sample(run.rows, len(run.rows)), one_attack(attack)
+    rows, recipe = (
+        rng_for(run.seed, run.epoch, "attack").sample(run.rows, len(run.rows)),
+        one_attack(attack, run.language),
+    )
     attacker = Attacker(Victim(run.classifier()), _context(run), seed_for(run.seed, run.epoch), queries)
     attacker = for_heads(attacker, attacker.victim.model) if run.multi_label else attacker
     found: list[tuple[Any, int]] = []
@@ -72,11 +78,11 @@ def successes(
 
 def closest_texts(run: Training, rows: Sequence[Row], attack: str, queries: int | None) -> list[tuple[Any, int]]:
     """Each row after an attack: the success, or else the text on which the search ended."""
-    victim, context, recipe = Victim(run.classifier()), _context(run), one_attack(attack)
+    victim, context, recipe = Victim(run.classifier()), _context(run), one_attack(attack, run.language)
     several = HeadsVictim(victim.model) if run.multi_label else None
 
     def search(number: int) -> scheduler.Steps[tuple[int, Any]]:
-        text, seed = Text(rows[number].input), seed_for(run.seed, run.epoch, number)
+        text, seed = run.language.text(rows[number].input), seed_for(run.seed, run.epoch, number)
         label = rows[number].label
         if several and not label:  # it has nothing to lose
             return number, text.input

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from textspar.core import heads
 from textspar.core.specs import require
-from textspar.core.text import Input, fields_of, word_pattern
+from textspar.core.text import Input, fields_of
 from textspar.layers.base import Layer
+from textspar.lexicon.languages import ENGLISH, Language
 from textspar.models.hardened import Hardened
 from textspar.records.run import Notice
 
@@ -55,6 +56,7 @@ class Training:
     keep: list[str] = field(default_factory=list)  # words that no layer may rewrite
     known: list[str] = field(default_factory=list)  # the words that a model without a network knows
     progress: bool = False
+    language: Language = ENGLISH
 
     @property
     def labels(self) -> list[str]:
@@ -146,10 +148,15 @@ class Training:
 
     def word_counts(self) -> Counter[str]:
         texts = (text.lower() for row in self.rows for text in fields_of(row.input))
-        return Counter(word for text in texts for word in word_pattern(text).findall(text))
+        return Counter(word for text in texts for word in self.language.text(text).words)
 
     def warn(self, code: str, message: str) -> None:
         self.warnings.append({"code": code, "message": message})
+
+    def warn_of_english(self, defense: "Defense", resource: str) -> None:
+        if self.language is not ENGLISH:
+            message = f"{defense.name} uses English {resource}, so it does little or does harm in {self.language.name}."
+            self.warn("english-resource", message)
 
 
 class Defense:

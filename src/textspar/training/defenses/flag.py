@@ -6,6 +6,7 @@ from textspar.core.specs import require
 from textspar.core.text import fields_of
 from textspar.data import labels
 from textspar.layers.flag import Flag
+from textspar.layers.multilingual import MultilingualRestorer
 from textspar.layers.registry import in_order
 from textspar.layers.restore import Restorer
 from textspar.training.defenses.base import Defense, Training, require_shares
@@ -36,7 +37,8 @@ class FlagDefense(Defense):
         require(bool(self._honest), "flag sets its threshold on honest rows: give harden DATA or --validation.")
 
     def finish(self, run: Training) -> None:
-        reader = next((layer for layer in run.layers if isinstance(layer, Restorer)), None) or Restore().layer(run)
+        readers = [layer for layer in run.layers if isinstance(layer, Restorer | MultilingualRestorer)]
+        reader = readers[0] if readers else Restore().layer(run)
         evidence = sorted((max(map(reader.suspicion, fields_of(value))) for value in self._honest), reverse=True)
         # A new honest text exceeds the k-th highest of n with a chance of k / (n + 1).
         allowed = int(self.rate * (len(evidence) + 1))

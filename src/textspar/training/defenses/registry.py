@@ -46,7 +46,7 @@ _KINDS: tuple[type[Defense], ...] = (
     Restore, Normalize, Spelling, FlagDefense, WindowsDefense, TypoNoise, Garble, SparTraining, WeakSpots,
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
-DEFAULT = ("restore", "weak-spots")  # the winner of studies/cpu/defense-search.toml
+DEFAULT = ("restore", "weak-spots")  # chosen by studies/cpu/defense-search.toml
 ESTIMATOR_DEFAULT = ("restore", "garble")  # without gradients, words are garbled at random
 
 

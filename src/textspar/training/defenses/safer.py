@@ -38,6 +38,8 @@ class SAFER(LayerDefense):
         require_positive(self, "size", "draws")
 
     def layer(self, run: Training) -> Layer:
+        if not self.vectors:
+            run.warn_of_english(self, "synonyms unless it is given vectors=FILE")
         counts = run.word_counts()
         words = {word for word, count in counts.items() if count > 1} if counts else set(frequency.frequent_words())
         graph: dict[str, dict[str, float]] = defaultdict(dict)

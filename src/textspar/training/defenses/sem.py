@@ -62,6 +62,8 @@ class SEM(LayerDefense):
         )
 
     def layer(self, run: Training) -> Layer:
+        if not self.vectors:
+            run.warn_of_english(self, "synonyms unless it is given vectors=FILE")
         words = ([word for word, _ in run.word_counts().most_common()] or frequency.frequent_words())[: self.vocabulary]
         if self.setting == "glove":
             near = _within_distance(words, str(self.vectors), self.k, 3.1 if self.delta is None else self.delta)

@@ -6,7 +6,6 @@ from textspar.core.specs import require
 from textspar.layers.base import Layer
 from textspar.layers.restore import tables
 from textspar.layers.spelling import PLAIN_WORD, Speller
-from textspar.lexicon import frequency
 from textspar.training.defenses.base import LayerDefense, Training
 
 
@@ -25,7 +24,7 @@ class Spelling(LayerDefense):
             for word, count in run.word_counts().most_common()
             if count >= self.min_count and PLAIN_WORD.fullmatch(word)
         ]
-        words = dict.fromkeys([*own, *(frequency.known_words() if self.general else ())])
+        words = dict.fromkeys([*own, *(run.language.known_words() if self.general else ())])
         require(bool(words), "spelling:general=false needs training data to take its vocabulary from.")
         keep = sorted(set(" ".join(run.keep).lower().split()))
         return Speller(" ".join(words), self.min_length, tables.NEWEST, keep)

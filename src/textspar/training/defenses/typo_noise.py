@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from random import Random
-from typing import Any
 
-from textspar.core.text import word_pattern
-from textspar.lexicon import characters
-from textspar.training.defenses.base import Defense, require_shares
+from textspar.lexicon.languages import ENGLISH, Language
+from textspar.training.defenses.base import Defense, Training, require_shares
 
 
-def random_typo(word: str, rng: Random) -> str:
-    kinds = list(characters.typos(word).values())
+def random_typo(word: str, rng: Random, language: Language = ENGLISH) -> str:
+    kinds = list(language.typos(word).values())
     return rng.choice(rng.choice(kinds)) if kinds else word
 
 
@@ -20,12 +18,16 @@ class TypoNoise(Defense):
 
     name = "typo-noise"
     rate: float = 0.15
+    _language = ENGLISH
 
     def __post_init__(self) -> None:
         require_shares(self, "rate")
 
-    def alter(self, text: str, rng: Random) -> str:
-        def change(match: Any) -> str:
-            return random_typo(match[0], rng) if rng.random() < self.rate else match[0]
+    def prepare(self, run: Training) -> None:
+        self._language = run.language
 
-        return word_pattern(text).sub(change, text)
+    def alter(self, text: str, rng: Random) -> str:
+        def change(word: str) -> str:
+            return random_typo(word, rng, self._language) if rng.random() < self.rate else word
+
+        return self._language.with_words(text, change)

@@ -11,12 +11,12 @@ import numpy as np
 from textspar.core.cache import Cache
 from textspar.core.seeding import rng_for
 from textspar.core.specs import require
-from textspar.core.text import Input, Text, match_case
+from textspar.core.text import Input, match_case
 from textspar.layers.base import rewritten
 from textspar.lexicon import neighbours
-from textspar.lexicon.words import FUNCTION_WORDS
 from textspar.training.defenses.base import Defense, Row, Step, Training, require_shares
 from textspar.training.defenses.garble import garbled
+from textspar.training.synonyms import fitted_synonyms
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -42,21 +42,28 @@ class WeakSpots(Defense):
 
     def prepare(self, run: Training) -> None:
         self._garbled: Cache[str, list[str]] = Cache(50_000)
+        fitted = self.synonyms and not run.language.has_dictionary
+        self._fitted = fitted_synonyms(run, self.name) if fitted else {}
+
+    def _near(self, run: Training, word: str) -> list[str]:
+        if run.language.has_dictionary:
+            return [each.word for each in neighbours.nearest(word, _CANDIDATES, 0.775)]
+        return self._fitted.get(word.lower(), [])
 
     def _candidates(self, run: Training, word: str, rng: Random) -> list[str]:
         """As the network will get them: what the layers repair is left out, and what they misread stays misread."""
-        swapped = rng.random() < self.synonyms and word.lower() not in FUNCTION_WORDS
-        if swapped and (near := neighbours.nearest(word, _CANDIDATES, 0.775)):
-            return [match_case(each.word, word) for each in near]
+        swapped = rng.random() < self.synonyms and word.lower() not in run.language.function_words
+        if swapped and (near := self._near(run, word)):
+            return [match_case(each, word) for each in near]
         if (found := self._garbled.get(word)) is None:
             own, steady = rng_for(run.seed, word), [layer for layer in run.training_layers if not layer.random]
-            read = (str(rewritten(garbled(word, own), steady, own)) for _ in range(_CANDIDATES))
+            read = (str(rewritten(garbled(word, own, run.language), steady, own)) for _ in range(_CANDIDATES))
             found = self._garbled[word] = [each for each in dict.fromkeys(read) if each.lower() != word.lower()]
         return found or [""]
 
     def _edited(self, run: Training, value: Input, vectors: np.ndarray, slopes: np.ndarray, rng: Random) -> Input:
         """The words whose loss would raise the loss most each get the candidate that raises it most."""
-        text, tokens, table = Text(value), run.network.tokens, run.network.embedding.weight.detach()
+        text, tokens, table = run.language.text(value), run.network.tokens, run.network.embedding.weight.detach()
         bounds = np.array([span or (0, 0) for span in tokens.offsets(value, text.field)]).reshape(-1, 2)
         spans = np.array(text.spans).reshape(-1, 2)
         owned = (bounds[:, 0] < spans[:, 1:]) & (bounds[:, 1] > spans[:, :1])  # [word, token]

@@ -10,7 +10,7 @@ import numpy as np
 from textspar.core import heads
 from textspar.core.seeding import rng_for
 from textspar.core.specs import require
-from textspar.core.text import Input, fields_of
+from textspar.core.text import ROUGH_WORD, Input, fields_of
 from textspar.data import labels
 from textspar.layers.registry import in_order
 from textspar.layers.windows import HeadWindows, Windows, cut
@@ -61,7 +61,9 @@ class WindowsDefense(Defense):
         self._label = rarest if self.label is None else labels.find(self.label, names, "windows:label")
         self._honest = [row for row in run.validation if not run.has(row, self._label)]
         lengths = [
-            len(fields_of(row.input)[-1].split()) for row in run.rows + run.validation if run.has(row, self._label)
+            len(ROUGH_WORD.findall(fields_of(row.input)[-1]))
+            for row in run.rows + run.validation
+            if run.has(row, self._label)
         ]
         size = self.size or min(max(round(median(lengths or [0])), _SMALLEST), _LARGEST)
         self._sizes = [size, *[size // 2] * (size // 2 >= _SMALLEST)]

@@ -1,0 +1,91 @@
+"""An attack as it runs in another language than English, or what it lacks there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from textspar.attacks.base import Attack
+from textspar.attacks.candidates.characters import Bugs, RandomCharacters, Typos
+from textspar.attacks.candidates.disguises import LegibleDisguises
+from textspar.attacks.candidates.masked import MaskedLM
+from textspar.attacks.candidates.multilingual import MaskedSynonyms
+from textspar.attacks.candidates.natural import FitsSentence, Synonyms
+from textspar.attacks.candidates.synonyms import Neighbours, WordNetSynonyms
+from textspar.attacks.candidates.union import Union
+from textspar.attacks.constraints import CAUSAL_LM, FitsArticle, Fluency, PartOfSpeech, Similarity
+from textspar.attacks.searches.evasion import Evasion
+from textspar.attacks.searches.padding import Padding
+from textspar.attacks.trial import Trial
+from textspar.attacks.validity import Valid
+from textspar.engine.scheduler import Steps
+from textspar.lexicon.languages import ENGLISH, Language
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """In the place of a search that cannot run."""
+
+    reason: str
+
+    def __call__(self, trial: Trial) -> Steps[None]:
+        yield from ()
+
+
+def _parts(attack: Attack) -> Iterator[object]:
+    yield from attack.candidates.parts if isinstance(attack.candidates, Union) else [attack.candidates]
+    yield from (*attack.constraints, attack.search)
+
+
+def _lacking(part: object, language: Language) -> str | None:
+    match part:
+        case Typos() | LegibleDisguises() | MaskedSynonyms() | MaskedLM() | Valid():
+            return language.lacks("frequencies")
+        case RandomCharacters() | Bugs():
+            return language.lacks("alphabet")
+        case WordNetSynonyms():
+            missing = "WordNet"
+        case Neighbours(vectors=None):
+            missing = "table of near words"
+        case PartOfSpeech() | Neighbours(inflected=True):
+            missing = "tagger of parts of speech"
+        case Fluency() if part.model == CAUSAL_LM:
+            missing = "causal language model"
+        case Evasion():
+            missing = "list of harmless words"
+        case _:
+            return None
+    return f"This attack needs a {missing}, and textspar has none for {language.name}. The standard suite needs none."
+
+
+def _translated(part: Any, language: Language) -> Any:
+    match part:
+        case Synonyms():
+            return MaskedSynonyms(model=language.masked_lm, encoder=language.sentence_encoder)
+        case MaskedLM(model=ENGLISH.masked_lm):
+            return replace(part, model=language.masked_lm)
+        case Similarity(model=ENGLISH.sentence_encoder) | Valid():
+            return replace(part, model=language.sentence_encoder)
+    return part
+
+
+def in_language(attack: Attack, language: Language) -> Attack:
+    """With the language's stop words and helper models in the place of the English ones. A user's own parts stay."""
+    if language is ENGLISH:
+        return attack
+    english = attack.stop_words in (ENGLISH.stop_words, ENGLISH.function_words)
+    kept = [each for each in attack.constraints if not isinstance(each, FitsArticle | FitsSentence)]
+    attack = replace(
+        attack,
+        candidates=_translated(attack.candidates, language),
+        constraints=[_translated(each, language) for each in kept],
+        stop_words=language.stop_words if english else attack.stop_words,
+    )
+    reasons = [not isinstance(attack.search, Padding) and language.lacks("boundaries")]
+    reasons += [_lacking(part, language) for part in _parts(attack)]
+    if reason := next(filter(None, reasons), None):
+        return replace(attack, candidates=Union(()), constraints=(), search=Unavailable(reason))
+    return attack
+
+
+def lacking(attack: Attack) -> str | None:
+    return attack.search.reason if isinstance(attack.search, Unavailable) else None
