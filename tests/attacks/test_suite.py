@@ -88,7 +88,7 @@ def test_noise_is_detected_and_chance_flips_do_not_count(plain):
     assert max(margins) < 1.2  # a single draw flips margins of 3 and more
 
 
-@pytest.mark.parametrize(("deviation", "draws"), [(0.3, 8), (10, 32)])
+@pytest.mark.parametrize(("deviation", "draws"), [(0.7, 8), (10, 32)])
 def test_larger_noise_gets_more_draws(deviation, draws):
     rng = np.random.default_rng(0)
     _, audit = figures(

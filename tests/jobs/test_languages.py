@@ -83,7 +83,9 @@ def test_a_run_goes_on_in_its_language_and_runs_in_two_are_not_ranked(tmp_path, 
         textspar.audit(model, rows, "unicode", language="de", out=tmp_path / "en")
     textspar.audit(model, rows, "unicode", out=tmp_path / "de")
     assert textspar.audit(model, rows, baseline=tmp_path / "de", language="de-AT").passed
-    assert '--language is "de"' in " ".join(cli("report", tmp_path / "en", tmp_path / "de")[1].split())
+    assert '--language is "de"' in " ".join(
+        cli("report", tmp_path / "en", tmp_path / "de", "--out", tmp_path / "both.html")[1].split()
+    )
     assert "German (detected)" in (tmp_path / "de/report.html").read_text(encoding="utf-8")
 
 

@@ -151,7 +151,7 @@ def test_a_bad_study_names_the_cause(old, new, message, tmp_path):
 def test_the_shipped_studies_are_well_formed(file):
     read = plan.read(file, None)
     places = {(cell.data, cell.model, cell.defense) for cell in read.cells}
-    assert all((data, model, "none") in places for data, model, _ in places)
+    assert all((data, model, read.baseline) in places for data, model, _ in places)
     assert all((entry["data"], entry["model"], entry["defense"]) in places for entry in read.published)
 
 

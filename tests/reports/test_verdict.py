@@ -99,7 +99,7 @@ def test_a_few_rows_show_nothing():
 @pytest.mark.parametrize("attack", ["typos", "unicode", "deepwordbug", "charmer:distance=1", "evasion"])
 @pytest.mark.parametrize("text", ["这家餐厅" * 12 + "好吃", "这家餐厅的菜 very 好吃", "x" * 90 + "好吃"])
 def test_text_that_attacks_cannot_reach_is_untested(attack, text):
-    result = textspar.attack(lambda texts: [[0.1, 0.9]] * len(texts), text, attack)
+    result = textspar.attack(lambda texts: [[0.1, 0.9]] * len(texts), text, attack, language="en")
     assert result.status == "untested"
 
 

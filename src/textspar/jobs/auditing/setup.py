@@ -32,7 +32,7 @@ from textspar.settings.model import ModelOptions
 
 _CHARACTERS_IN_FLIGHT = 1 << 16
 PAID_PROBES = 8
-_SURE, _FAINT_NOISE = 0.98, 0.02  # a probability, and a standard error of log-odds
+_SURE, _FAINT_NOISE = 0.98, 0.5  # a probability, and a change in log-odds
 
 
 class Row(NamedTuple):
@@ -99,7 +99,8 @@ class Setup:
         if victim.random and model.random is None:
             calm = self._examined(metered(model, Ledger()))
             # On texts that it is sure of, large noise in the logits moves a probability no more than jitter does.
-            seen = any(max(chances) < _SURE for chances in calm.probe) or victim.noise < _FAINT_NOISE
+            faint = victim.noise * victim.draws**0.5 < _FAINT_NOISE
+            seen = faint or any(max(chances) < _SURE for chances in calm.probe)
             return calm if seen and not calm.random else victim
         return victim
 

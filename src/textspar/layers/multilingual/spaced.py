@@ -129,7 +129,11 @@ class SpacedReader:
         usual = written[1:] in (written[1:].lower(), written[1:].upper()) and not written[:2].swapcase().istitle()
         if usual or not written.isalpha() or len(written) < 3 or not self.letters.reads("case"):
             return ()
-        if self.lexicon.listed(word) == inf or self.lexicon.usual.get(word) == written:
+        if (
+            self.lexicon.listed(word) == inf
+            or word[0] not in self.letters.own
+            or self.lexicon.usual.get(word) == written
+        ):
             return ()
         return ((self.lexicon.usual.get(word, written.lower()), 20 - self.lexicon.listed(word)),)
 
