@@ -47,8 +47,10 @@ nav:
       - Audit a prompted model: prompted.md
       - Audit a multi-label model: multilabel.md
       - Read your data: data.md
+      - Work in another language: languages.md
       - Harden a model: harden.md
       - Choose defenses: defenses.md
+      - Read disguised text: restore.md
       - Export a model: export.md
       - Write an attack or a defense: extend.md
       - Run a study: studies.md

@@ -25,5 +25,6 @@ def long_texts(folder):
     """`typos` on the sports articles of AG News' test set, run together."""
     model = cheap_model(folder)
     words = " ".join(text for text, label in read(f"{folder}/agnews/test.csv.gz") if label == "Sports").split()
+    words = [word for word in words if len(word) <= 6]  # so that the longest text is within the limit on characters
     _measured(model, " ".join(words[:20]), "typos")
     return {str(count): _measured(model, " ".join(words[:count]), "typos") for count in SIZES}
