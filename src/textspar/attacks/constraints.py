@@ -8,9 +8,9 @@ from textspar.attacks.base import Local, ModelConstraint
 from textspar.core.text import Text
 from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
-from textspar.lexicon import tagging
+from textspar.lexicon import languages, tagging
 
-SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SENTENCE_ENCODER = languages.ENGLISH.sentence_encoder
 CAUSAL_LM = "distilbert/distilgpt2"
 
 

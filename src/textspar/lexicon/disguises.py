@@ -14,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from textspar.core.text import Replacement, graphemes, match_case
 from textspar.lexicon.characters import LEET, LONGEST_WORD, disguise_table, spliced
 from textspar.lexicon.languages import ENGLISH, Language
+from textspar.lexicon.languages.language import HABITS
 
 _VOWELS = frozenset("aeiouAEIOU")
 _MARKS = "\u0336\u0332\u0335\u0307\u0323\u0330"  # strokes, a line below, dots, a tilde below
@@ -134,9 +135,8 @@ _SIMPLE = {
     "spaced": _Family(_spaced, "gap"),
     "split": _Family(_split, "gap"),
 }
-_HABITS = ("unaccented", "latin", "traditional")  # only some languages have these, and they change a whole word
 FAMILIES = (*_SIMPLE, "joined", "mixed")
-ALL_FAMILIES = (*FAMILIES, *_HABITS)
+ALL_FAMILIES = (*FAMILIES, *HABITS)
 
 
 def most_changed(family: str, letters: int) -> int:
@@ -162,7 +162,7 @@ def _in_own_forms(word: str, family: str, forms: list[list[str]], rng: Random, l
     """By a habit of the language. Pinyin may stand for some of a word's characters; an alphabet is changed whole."""
     letters = graphemes(word)
     places = [at for at, options in enumerate(forms[:-1] if family == "stretched" else forms) if options]
-    if places and (family not in _HABITS or (family == "latin" and language.unspaced)):
+    if places and (family not in HABITS or (family == "latin" and language.unspaced)):
         places = rng.sample(places, 1 if family == "sound" else rng.randint(1, len(places)))
     new = "".join(rng.choice(forms[at]) if at in places else letter for at, letter in enumerate(letters))
     return word if family == "sound" and language.is_word(new) else new

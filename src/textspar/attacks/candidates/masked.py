@@ -13,7 +13,7 @@ from textspar.engine.helpers import Helpers
 from textspar.engine.scheduler import Steps
 from textspar.lexicon import languages, wordnet
 
-MASKED_LM = "distilbert/distilbert-base-uncased"
+MASKED_LM = languages.ENGLISH.masked_lm
 _LATIN = regex.compile(r"\p{Latin}")
 
 

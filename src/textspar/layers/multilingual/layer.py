@@ -9,6 +9,7 @@ from math import exp, log1p
 from random import Random
 from typing import Self
 
+from textspar.core.text import ROUGH_WORD
 from textspar.layers.base import Layer
 from textspar.layers.multilingual.letters import Letters
 from textspar.layers.multilingual.lexicon import BANDS, Lexicon, Reading, key
@@ -57,7 +58,7 @@ class MultilingualRestorer(Layer):
         for text in Random(0).sample(texts, len(texts) // 5):
             if size < _MOST_HELD:
                 held.append(text[:5000])
-                size += self._reader.words(held[-1])
+                size += len(ROUGH_WORD.findall(held[-1]) if self.unspaced else held[-1].split())
         caution = UNFITTED_CAUTION
         if size >= _FEWEST_HELD:
             apart = set(held)
@@ -113,10 +114,6 @@ class MultilingualRestorer(Layer):
             parts += [text[at : reading.start], reading.text]
             at = reading.end
         return "".join(parts) + text[at:]
-
-    def changes(self, text: str) -> list[tuple[str, str]]:
-        """What `rewrite` replaces, and by what, in the order of the text."""
-        return [(text[each.start : each.end], each.text) for each in self.readings(text)]
 
     def suspicion(self, text: str) -> float:
         """The evidence that a text is disguised, from 0 up. Set a threshold on texts that were not fitted on."""

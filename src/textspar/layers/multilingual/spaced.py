@@ -56,6 +56,9 @@ class SpacedReader:
     def __init__(self, search: Search, english: Tables, pairs: Mapping[str, int], keep: set[str], compounds: bool):
         self.search, self.lexicon, self.letters = search, search.lexicon, search.letters
         self.english, self.pairs, self.keep, self.compounds = english, pairs, keep, compounds
+        self._written_out = {
+            letter: form for form, letters in search.spellings.items() for letter in letters if bare(letter).isascii()
+        }
         self._token = lru_cache(50_000)(self._weighed)
 
     def _honest(self, word: str) -> float:
@@ -119,13 +122,10 @@ class SpacedReader:
 
     def _unaccented(self, word: str) -> tuple[str, str]:
         """With its accents dropped, and with them written out."""
-        longer = {letter: form for form, letters in self.search.spellings.items() for letter in letters}
-        return "".join(map(bare, word)), "".join(
-            longer.get(each, each) if bare(each).isascii() else each for each in word
-        )
+        return "".join(map(bare, word)), "".join(self._written_out.get(each, each) for each in word)
 
     def _recased(self, written: str, word: str) -> tuple[tuple[str, float], ...]:
-        """As in gUtEs, but not in iPhone or DVDs."""
+        """Odd case, as in gUtEs, is taken off a listed word unless the user's texts write it so."""
         usual = written[1:] in (written[1:].lower(), written[1:].upper()) and not written[:2].swapcase().istitle()
         if usual or not written.isalpha() or len(written) < 3 or not self.letters.reads("case"):
             return ()
@@ -165,9 +165,6 @@ class SpacedReader:
             found.append((*match.span(), token := self._token(match[0], unknown < _SEARCHED)))
             unknown += not token.known
         return found
-
-    def words(self, text: str) -> int:
-        return len(text.split())
 
     def strange(self, text: str) -> int:
         """How many words look disguised, whether or not they can be read."""

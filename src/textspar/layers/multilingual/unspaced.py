@@ -8,7 +8,6 @@ from math import inf
 
 import regex
 
-from textspar.core.text import ROUGH_WORD
 from textspar.layers.multilingual.lexicon import Lexicon, Reading
 from textspar.layers.restore.chunks import LINK
 from textspar.layers.restore.tables import Tables
@@ -50,9 +49,6 @@ class UnspacedReader:
         for word, count in lexicon.counts.items():
             self.seen.update(dict.fromkeys(word, count))
         self._clause = lru_cache(50_000)(lambda clause: tuple(self._read(clause)))
-
-    def words(self, text: str) -> int:
-        return len(ROUGH_WORD.findall(text))
 
     def strange(self, text: str) -> int:
         return 0

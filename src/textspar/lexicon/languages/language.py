@@ -18,6 +18,7 @@ from textspar.lexicon.wordnet import TABLES
 
 Resource = Literal["boundaries", "frequencies", "alphabet"]
 INSTALL = 'In your copy of the textspar source, run: pip install ".[languages]"'
+HABITS = ("unaccented", "latin", "traditional")  # families of disguises that only some languages have
 
 _RAREST = 17.0  # the cost of the rarest listed word
 _REAL_WORDS, _STOP_WORDS = 50_000, 60
@@ -182,4 +183,4 @@ class Language:
             return family in self._table["families"].split()
         if family == "sound":
             return bool(self.sounds)
-        return family in self.habits or family not in ("unaccented", "latin", "traditional")
+        return family in self.habits or family not in HABITS

@@ -1,6 +1,7 @@
 """Word boundaries in scripts that are written without spaces."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from importlib.util import find_spec
 
 from textspar.core.text import UNSPACED, WORD
@@ -24,6 +25,7 @@ _SEGMENTERS: dict[str, tuple[str, Callable[[str], Iterable[str]]]] = {
 }
 
 
+@cache
 def installed(name: str) -> bool:
     return find_spec(_SEGMENTERS[name][0]) is not None
 
