@@ -1,6 +1,7 @@
 """`restore` and `flag` in other languages than English."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -90,3 +91,9 @@ def test_any_text_can_be_read(code, text):
     assert all(one.end <= other.start for one, other in pairwise(readings))
     assert (plain(code).rewrite(text, None) == text) or readings
     assert plain(code).suspicion(text) >= 0
+
+
+def test_marks_that_the_model_drops_itself_stay_and_still_count_as_evidence():
+    text, layer = "الطعام فظــيع و مُمتاز", replace(plain("ar"), folds=True)
+    assert layer.rewrite(text, None) == "الطعام فظيع و مُمتاز"
+    assert layer.suspicion(text) == plain("ar").suspicion(text) > layer.suspicion("الطعام فظــيع و ممتاز")

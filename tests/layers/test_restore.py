@@ -28,7 +28,7 @@ BY_KIND = {
     "lookalikes": ("he is a сор in the city", "he is a cop in the city"),
     "invisible": ("thanks to Pri\u200bya \u200b!", "thanks to Priya !"),
     "symbols": ("fr33 c@$h", "free cash"),
-    "masks": ("so b*r*ng and st*p*d", "so boring and stupid"),
+    "masks": ("so b*r*ng and st*p*d, f***", "so boring and stupid, fuck"),
     "spacing": ("what a b a d movie", "what a bad movie"),
     "splits": ("thismovieisterrible, not w orth it", "this movie is terrible, not worth it"),
     "stretch": ("tteerrrriibbllee", "terrible"),
@@ -84,6 +84,7 @@ def test_mixtures(written, plain):
         "call 0800 123 456 by 10am: code A1B2, x86, mp3, 2nd, £50, 5 m²",
         "my iPhone, on YouTube, by McCain, two DVDs",
         "a well-made, heart-warming film (U.S.A., e.g. T.V.)",
+        "made here (U.K.) and (U.S.)",
         "it 's sad but i ca n't go",
         "👨‍👩‍👧 ❤️ 1️⃣ 🇺🇸🇺🇸 👍🏽",
         "it was |LBR| good \x96 see<br />A+",
@@ -119,6 +120,23 @@ def test_known_and_kept_words_stay():
     assert read(text, Restorer.fit([text])) == text
     known = Restorer.fit(vocabulary=["terrble", "b4d", "w0rd", "ter", "rible", "b", "a", "d"])
     assert read(text + " b a d", known) == text.replace("gOOd", "good") + " bad"
+
+
+def test_codes_and_tags_keep_their_case_and_their_words():
+    layer = Restorer.fit([f"#mondaymotivation ar15 trump2020 hiphop {n}" for n in range(2)])
+    assert read("#SundayMotivation AR15 Trump2020 HipHop", layer) == "#SundayMotivation AR15 Trump2020 HipHop"
+    assert read("terRible", layer) == "terrible"
+
+
+@pytest.mark.parametrize("written", ["tqeqrqrqiqbqlqe", "ter^rib^le", "terr7ble", "terrxble", "terriiiiiiible"])
+def test_damage_of_no_known_kind_is_read(written):
+    assert read(f"a {written} film", Restorer.fit(without=KINDS)) == "a terrible film"
+
+
+def test_a_word_that_the_model_reads_without_its_accents_is_not_made_another():
+    text, vocabulary = "it is a vàpid one", ["vapid"]
+    assert read(text, Restorer.fit(vocabulary=vocabulary)) == "it is a valid one"
+    assert read(text, Restorer.fit(vocabulary=vocabulary, folds=True)) == "it is a vapid one"
 
 
 def test_context_and_the_users_words_decide():

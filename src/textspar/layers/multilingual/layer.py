@@ -17,6 +17,7 @@ from textspar.layers.multilingual.search import Search
 from textspar.layers.multilingual.spaced import SpacedReader
 from textspar.layers.multilingual.unspaced import UnspacedReader
 from textspar.layers.restore import tables
+from textspar.layers.restore.words import folded
 
 UNFITTED_CAUTION = 7.0
 _FEWEST_HELD, _MOST_HELD = 2_000, 20_000  # words
@@ -51,6 +52,7 @@ class MultilingualRestorer(Layer):
     pairs: dict[str, int] = field(default_factory=dict)
     known: str = ""  # the model's other words, separated by spaces
     keep: list[str] = field(default_factory=list)
+    folds: bool = False  # whether the model drops accents and marks by itself
 
     def fitted(self, texts: Iterable[str], words_of: Callable[[str], list[str]], least_caution: float) -> Self:
         """Knowing these texts' words, and with the least caution that leaves nearly all of a held-out fifth alone."""
@@ -63,7 +65,7 @@ class MultilingualRestorer(Layer):
         if size >= _FEWEST_HELD:
             apart = set(held)
             trial = self._knowing((text for text in texts if text[:5000] not in apart), words_of)
-            readings = [each for text in held for each in trial._chosen(text, 0)]
+            readings = [each for text in held for each in trial._applied(text, 0)]
             sure = sum(each.sure and each.evidence > _SURE_CAUTION for each in readings)
             evidence = sorted((each.evidence for each in readings if not each.sure), reverse=True)
             allowed = int(max(_CHANGED * size - sure, _LEAST_CHANGED * size))
@@ -104,9 +106,16 @@ class MultilingualRestorer(Layer):
                 taken.update(range(reading.start, reading.end))
         return sorted(chosen)
 
+    def _applied(self, text: str, caution: float) -> list[Reading]:
+        """A word stays as it is written if the model would read it the same."""
+        chosen = self._chosen(text, caution)
+        return [
+            each for each in chosen if not (self.folds and folded(each.text) == folded(text[each.start : each.end]))
+        ]
+
     def readings(self, text: str) -> list[Reading]:
         """Those that `rewrite` applies, in the order of the text."""
-        return self._chosen(text, self.caution)
+        return self._applied(text, self.caution)
 
     def rewrite(self, text: str, rng: Random) -> str:
         parts, at = [], 0

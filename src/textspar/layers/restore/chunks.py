@@ -163,12 +163,14 @@ class Chunks:
         if len(piece.word) == 1 and self.channel.look(piece.word).oddness < ODD:  # à and ü are words
             return
         guesses = self.words.unmasked(piece.text)
-        if len(piece.word) > 1 and sign != "@":
+        if len(piece.word) > 1 and sign != "@" and not self.words.is_phrase(piece.text):
             guesses += self.words.guesses(piece.text, searching)
         if searching and sign not in ("#", "@"):
             guesses += self.words.parted(piece.text)
+        own = self.words.as_the_model_knows_it(piece.text)
         for cost, text in guesses:
-            yield Reading(at, at + 1, text, piece.cost - cost - 4 * (sign == "#"))
+            if own in ("", key(text)):
+                yield Reading(at, at + 1, text, piece.cost - cost - 4 * (sign == "#"))
 
     def _together(self, pieces: list[Piece], start: int, end: int, searching: bool) -> Iterator[Reading]:
         """Words and the signs among and around them, read as one word."""
@@ -178,6 +180,8 @@ class Chunks:
         if not any(character.isalpha() for at in places for character in self.channel.plain(pieces[at].text)):
             return
         first, last = places[0], places[-1] + 1
+        if _INITIALS.fullmatch("".join(piece.text for piece in pieces[first:last])):
+            return
         settled = all(pieces[at].known and len(pieces[at].word) > 2 for at in places)
         settled &= all(pieces[at].word or pieces[at].text in "-/,&" for at in range(first, last))
         left, right = first, last
@@ -187,7 +191,7 @@ class Chunks:
             right += 1
         for one, other in dict.fromkeys([(first, last), (left, last), (first, right), (left, right)]):
             written = "".join(piece.text for piece in pieces[one:other])
-            if other - one == 1 or (settled and (one, other) == (first, last)) or _INITIALS.fullmatch(written):
+            if other - one == 1 or (settled and (one, other) == (first, last)):
                 continue
             honest = self.honest(pieces[one:other])
             exact = settled or written[0] == "@" or (len(places) == 1 and pieces[first].known and "*" not in written)

@@ -38,6 +38,7 @@ class Restorer(Layer):
     shapes: dict[str, int] = field(default_factory=dict)
     known: str = ""  # the model's other words, separated by spaces
     keep: list[str] = field(default_factory=list)
+    folds: bool = False  # whether the model drops accents and marks by itself
 
     def __post_init__(self) -> None:
         require(
@@ -59,6 +60,7 @@ class Restorer(Layer):
         without: Iterable[str] = (),
         caution: float = CAUTION,
         slips: float | None = None,
+        folds: bool = False,
     ) -> Self:
         """From the training texts, the whole words that the model knows, and words never to rewrite."""
         texts = list(dict.fromkeys(texts))
@@ -66,6 +68,7 @@ class Restorer(Layer):
         blank = cls(
             version=tables.NEWEST,
             caution=caution,
+            folds=folds,
             without=sorted(set(without)),
             known=" ".join(sorted({key(word) for word in vocabulary if len(word) > 1 and len(word.split()) == 1})),
             keep=sorted({key(parts[0].string[parts[0].start() : parts[-1].end()]) for parts in cores if parts}),
@@ -115,7 +118,8 @@ class Restorer(Layer):
     def _words(self) -> Words:
         general = tables.load(self.version)
         known = {*self.known.split(), *self.counts, *self.keep}
-        return Words(Lexicon(general, self.counts, self.pairs, known), Channel(general, frozenset(self.without)))
+        lexicon = Lexicon(general, self.counts, self.pairs, known)
+        return Words(lexicon, Channel(general, frozenset(self.without)), self.folds)
 
     @cached_property
     def _trusting(self) -> Chunks:

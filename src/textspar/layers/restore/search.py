@@ -6,7 +6,9 @@ from functools import lru_cache
 from math import lgamma
 
 import numpy as np
+from rapidfuzz.distance import OSA
 
+from textspar.layers.restore.blind import ANY_SIGN, same_edit
 from textspar.layers.restore.channel import ANY_EDIT, SOUNDS, Channel
 from textspar.layers.restore.lexicon import Lexicon
 from textspar.layers.restore.tables import ALPHABET, CODES
@@ -18,7 +20,7 @@ _REPEAT = re.compile(r"(.)\1+")
 _SIZE = len(ALPHABET)
 _SOUND = np.array([ALPHABET.index(next((g[0] for g in SOUNDS if each in g), each)) for each in ALPHABET])
 _FEATURES = 256
-_FIRST_LETTER = 1.5  # people seldom change it
+FIRST_LETTER = 1.5  # people seldom change it
 
 Found = tuple[tuple[float, str], ...]
 
@@ -95,7 +97,12 @@ class Search:
     def _find(self, written: str) -> Found:
         """The likeliest words, each with its own cost plus that of being written so. ASCII must be in lower case."""
         replaced = np.array([self.channel.look(character).costs for character in written])
+        for at in range(1, len(written) - 1) if len(written) > 3 else ():
+            if written[at].isascii() and written[at] not in ALPHABET:
+                replaced[at] = np.minimum(replaced[at], ANY_SIGN)
         letters = self.channel.letters(written)
+        if 2 * sum(not each.isascii() and not self.channel.look(each).letter for each in written) > len(written):
+            return ()  # most of it suggests no letter, so any word would do
         lists = [self._sharing_most(letters, len(written) + 3)] if letters else []
         if not _PLAIN.fullmatch(written) and len(written) <= LONGEST:
             lists.append(self._letter_for_letter(replaced))
@@ -112,8 +119,10 @@ class Search:
             word = self.words[number]
             if word[0] == written[0] and word[-1] == written[-1] and sorted(word) == inside:  # shuffled within its ends
                 edit = min(edit, 3 + round(6 * lgamma(len(word) - 1)) / 8)
+            if len(word) > 3 and edit > same_edit(1) and OSA.distance(written, word, score_cutoff=1) == 1:
+                edit = same_edit(1)
             if edit <= legible:
-                found[word] = cost + edit + _FIRST_LETTER * (written[0] in ALPHABET and word[0] != written[0])
+                found[word] = cost + edit + FIRST_LETTER * (written[0] in ALPHABET and word[0] != written[0])
         return tuple(sorted((cost, word) for word, cost in found.items())[:_BEST])
 
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import regex
 
 from textspar.core.text import match_case
+from textspar.layers.restore.blind import intruded
 from textspar.layers.restore.channel import ODD, Channel
 from textspar.layers.restore.lexicon import Lexicon
-from textspar.layers.restore.search import LONGEST, Search
+from textspar.layers.restore.search import FIRST_LETTER, LONGEST, Search
 
 COMMON = 11.0  # a word that costs less is never doubted
 SURE = 20.0  # the evidence of a reading that needs no weighing
@@ -29,8 +30,10 @@ _OATHS = (
     "ass", "asshole", "assholes", "bastard", "bitch", "bitches", "bullshit", "crap", "damn", "dick", "fuck", "fucked",
     "fucker", "fucking", "piss", "pissed", "shit", "shitty",
 )  # fmt: skip
+_ACCENT = regex.compile(r"\p{Mn}")
 _DIGITS = re.compile(r"\d+")
 _USUAL_CASE = re.compile(r"(?:Ma?c|[OD]')?[A-Z]?[a-z']*|[A-Z']+(?:s|'[a-z]+)?|[A-Z]{2,3}(?:ed|ing)")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z]+(?:[A-Z]|$))")
 _LATIN = regex.compile(r"[\p{Latin}\p{Common}--\p{DI}--[\p{N}\p{P}\p{Lm}]]", regex.V1)
 _UNLIKE_LATIN = regex.compile(r"\p{Arabic}{3}|\p{Hebrew}{3}|\p{Devanagari}{3}|\p{Bengali}{3}|\p{Thai}{4}")
 _LETTER = regex.compile(r"[\p{L}--\p{Lm}]", regex.V1)
@@ -58,9 +61,14 @@ def one_other_script(word: str) -> bool:
     return len({unicodedata.name(letter, "").partition(" ")[0] for letter in _LETTER.findall(word)}) == 1
 
 
+def folded(word: str) -> str:
+    """As an uncased BERT reads it: in lower case, without accents and marks."""
+    return _ACCENT.sub("", unicodedata.normalize("NFD", word)).lower()
+
+
 class Words:
-    def __init__(self, lexicon: Lexicon, channel: Channel) -> None:
-        self.lexicon, self.channel = lexicon, channel
+    def __init__(self, lexicon: Lexicon, channel: Channel, folds: bool = False) -> None:
+        self.lexicon, self.channel, self.folds = lexicon, channel, folds
 
     @cached_property
     def search(self) -> Search:
@@ -83,16 +91,28 @@ class Words:
         cost += sum(5 + len(digits) for digits in _DIGITS.findall(letters))
         return min(listed, cost + oddness, self.lexicon.derived(lower))
 
+    def as_the_model_knows_it(self, word: str) -> str:
+        """The known word that a model which drops accents and marks makes of this one, or else nothing."""
+        if not self.folds or word.isascii() or len(word) > _LONGEST_RUN:
+            return ""
+        plain = folded(word)
+        return plain if plain in self.lexicon.known or plain in self.lexicon.costs else ""
+
     def is_code(self, word: str) -> bool:
         """A number, perhaps with its unit, or a word that is mostly digits."""
         if not word.isascii():
             return False
         return (bool(_NUMBER.fullmatch(word)) and not _LEET_NUMBER.fullmatch(word)) or bool(_CODE.search(word))
 
+    def is_phrase(self, word: str) -> bool:
+        """Usual words that capitals keep apart, as in SundayMotivation."""
+        parts = _HUMP.split(word)
+        return len(parts) > 1 and all(len(part) > 2 and self.lexicon.listed(part.lower()) < 13 for part in parts)
+
     def odd_case(self, word: str) -> bool:
-        """As in gOoD, but not in iPhone or DVDs."""
-        odd = self.channel.reads("case") and word.isascii() and not _USUAL_CASE.fullmatch(word)
-        return odd and self.lexicon.listed(word) == inf
+        """As in gOoD, but not in iPhone, DVDs or AR15."""
+        odd = self.channel.reads("case") and word.isascii() and not _USUAL_CASE.fullmatch(_DIGITS.sub("", word))
+        return odd and self.lexicon.listed(word) == inf and not self.is_phrase(word)
 
     def styled_as(self, word: str, written: str) -> str:
         """A reading in the case of what was written."""
@@ -133,6 +153,9 @@ class Words:
         if visible != whole:  # stretching is evidence for the word that was stretched, and for no other
             short, extra = _REPEAT.sub("", self.channel.letters(visible)), 3 * (len(whole) - len(visible) + 1)
             found = [(cost + extra * (_REPEAT.sub("", word) != short), word) for cost, word in found]
+        if searching and len(whole) <= 2 * LONGEST:
+            shorter = intruded(whole, self.lexicon)
+            found += [(cost + FIRST_LETTER * (word[0] != whole[0]), word) for cost, word in shorter]
         if self.channel.reads("lookalikes") and not written.isupper() and "I" in written:
             word = written.replace("I", "l").lower()
             found += [(self.lexicon.costs[word] - 2, word)] if word in self.lexicon.costs else []

@@ -26,6 +26,11 @@ def whole_words(run: Training) -> list[str]:
     return [token for token in tokens if token.isalnum()]
 
 
+def _folds(run: Training) -> bool:
+    """Whether the network gets the same tokens with accents and capitals as without."""
+    return run.network is not None and run.network.tokens.body("Góod") == run.network.tokens.body("good")
+
+
 def _for_language(language: Language) -> MultilingualRestorer:
     layer = MultilingualRestorer(language.code, banded(language.costs), _CREDIT * bool(language.costs), tables.NEWEST)
     layer.unspaced, layer.compounds, layer.keyboard = language.unspaced, language.compounds, language.keyboard
@@ -56,11 +61,13 @@ class Restore(LayerDefense):
     def layer(self, run: Training) -> Restorer | MultilingualRestorer:
         texts = (text for row in run.rows if not row.adversarial for text in fields_of(row.input))
         if run.language is ENGLISH:
-            return Restorer.fit(texts, whole_words(run), run.keep, self._left_out(), self.caution, self.slips)
+            words, without = whole_words(run), self._left_out()
+            return Restorer.fit(texts, words, run.keep, without, self.caution, self.slips, _folds(run))
         if missing := run.language.lacks("boundaries", "frequencies"):
             require(bool(run.rows), f"Without DATA, restore has no words to read with. {missing}")
             run.warn("missing-resource", f"restore knows only the words of the training texts. {missing}")
         known = " ".join(sorted({key(word) for word in whole_words(run) if len(word) > 1}))
         keep = sorted({key(word) for phrase in run.keep for word in phrase.split()})
         blank = replace(_for_language(run.language), known=known, keep=keep, without=sorted(self._left_out()))
+        blank.folds = _folds(run)
         return blank.fitted(texts, lambda text: run.language.text(text).words, self.caution)
