@@ -1,19 +1,38 @@
 from random import Random
 
 import pytest
+import torch
 import toy
 from support import ROWS, harden
 
 import textspar
 from textspar.training import loop
 from textspar.training.defenses.base import Row, Training
-from textspar.training.defenses.garble import Garble
+from textspar.training.defenses.garble import Confusions, Garble
 from textspar.training.defenses.weak_spots import WeakSpots
 
 
 def test_garble_damages_its_share_of_the_words():
     words = Garble(0.3).alter(",".join(["wonderful"] * 2000), Random(0)).split(",")
     assert sum(word != "wonderful" for word in words) == pytest.approx(600, abs=60)
+
+
+def test_confusions_are_real_words_with_the_same_first_letter_the_nearest_first():
+    confusions = Confusions(["gold", "food", "good", "gods", "god", "great"])
+    assert confusions.of("Good", 3) == ["Gold", "God", "Gods"]
+    assert confusions.of("god", 3) == []
+
+
+def test_the_push_raises_the_loss_and_moves_only_the_words_that_stayed(trained):
+    rows = [Row(text, toy.LABELS.index(label)) for text, label in ROWS[:32]]
+    run, defense = Training(textspar.load(trained).inner.network, rows, rows), WeakSpots(synonyms=0)
+    defense.prepare(run)
+    _, _, step, push = defense._attack(run, rows, Random(0), learn=False)
+    embedded, clean = run.network.embed(step.batch), run.network.tokens.quick([row.input for row in rows])
+    before, after = (run.losses(run.network(step.batch, each), step.labels) for each in (embedded, embedded + push))
+    assert after.mean() > before.mean()
+    new = [[each not in row.ids for each in ids] for row, ids in zip(clean, step.batch.ids.tolist(), strict=True)]
+    assert push[torch.tensor(new)].numel() and not push[torch.tensor(new)].any()
 
 
 def test_weak_spots_edits_the_telling_words(trained, monkeypatch):
@@ -25,14 +44,19 @@ def test_weak_spots_edits_the_telling_words(trained, monkeypatch):
     monkeypatch.setattr(
         defense, "_candidates", lambda run, word, rng: edited.append(word) or candidates(run, word, rng)
     )
-    clean, _, step = defense._attack(run, rows, Random(0), learn=False)
+    clean, _, step, _ = defense._attack(run, rows, Random(0), learn=False)
     assert all(parameter.grad is None for parameter in run.network.parameters())
     assert sum(word in [*toy.GOOD, *toy.BAD] for word in edited) > 0.8 * len(edited)
     assert run.losses(run.network(step.batch), step.labels).mean() > run.losses(clean, step.labels).mean() + 0.05
 
 
-def test_accuracy_under_attack_has_a_say_in_the_best_epoch(tiny, tmp_path, monkeypatch):
-    clean, attacked = iter([0.9, 0.88, 0.5]), iter([0.3, 0.6, 0.5])
+@pytest.mark.parametrize(
+    ("clean", "attacked"),
+    [([0.9, 0.88, 0.5], [0.3, 0.6, 0.5]), ([0.42, 0.55, 0.5], [0.36, 0.2, 0.2])],
+    ids=["a little clean accuracy is given up", "a model that has hardly learnt does not win"],
+)
+def test_accuracy_under_attack_has_a_say_in_the_best_epoch(tiny, tmp_path, monkeypatch, clean, attacked):
+    clean, attacked = iter(clean), iter(attacked)
     monkeypatch.setattr(loop, "validate", lambda run: {"accuracy": next(clean), "auroc": None, "weighted_f1": 0})
     monkeypatch.setattr(WeakSpots, "end_epoch", lambda self, run: {"attacked_accuracy": next(attacked)})
     assert harden("cnn", tiny, tmp_path / "m", "weak-spots", epochs=3)["best_epoch"] == 2

@@ -93,8 +93,11 @@ def validate(run: Training) -> dict[str, float | None]:
 
 
 def merit(record: Mapping[str, float]) -> float:
-    """What the best epoch is chosen by: validation accuracy, and that under attack if a defense has measured it."""
-    return record["accuracy"] + record.get("attacked_accuracy", 0.0)
+    """What the best epoch is chosen by: validation accuracy, and that under attack if a defense has measured it.
+
+    The latter counts a quarter, since no attack moves a model that has hardly learnt and always gives one answer.
+    """
+    return record["accuracy"] + record.get("attacked_accuracy", 0.0) / 4
 
 
 class Loop:

@@ -1,10 +1,15 @@
 """Training on words that are misread, or cannot be read at all."""
 
 import string
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from random import Random
 
-from textspar.core.text import graphemes
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from textspar.core.text import graphemes, match_case
 from textspar.lexicon.languages import ENGLISH, Language
 from textspar.training.defenses.base import Defense, Training, require_shares
 
@@ -20,6 +25,23 @@ def garbled(word: str, rng: Random, language: Language = ENGLISH) -> str:
         ways = ([new], [new, letters[at]], [letters[at], new], [] if len(letters) > 1 else [new])
         letters[at : at + 1] = rng.choice(ways)
     return "".join(letters)
+
+
+class Confusions:
+    """The real words that a damaged word is taken for. No layer can undo these, so the model must allow for them."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        """The words are given with the likeliest first."""
+        self._by_initial = defaultdict[str, list[str]](list)
+        for word in dict.fromkeys(map(str.lower, words)):
+            self._by_initial[word[:1]].append(word)
+
+    def of(self, word: str, count: int) -> list[str]:
+        """Those with its first letter that are one edit away, and then two."""
+        lower = word.lower()
+        alike = self._by_initial[lower[0]] if len(word) > 3 else []
+        near = process.extract(lower, alike, scorer=OSA.distance, score_cutoff=2, limit=count + 1)
+        return [match_case(each, word) for each, distance, _ in near if distance][:count]
 
 
 @dataclass

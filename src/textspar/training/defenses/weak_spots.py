@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import chain
 from random import Random
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from textspar.core.text import Input, match_case
 from textspar.layers.base import rewritten
 from textspar.lexicon import neighbours
 from textspar.training.defenses.base import Defense, Row, Step, Training, require_shares
-from textspar.training.defenses.garble import garbled
+from textspar.training.defenses.garble import Confusions, garbled
+from textspar.training.defenses.restore import whole_words
 from textspar.training.synonyms import fitted_synonyms
 
 if TYPE_CHECKING:
@@ -23,6 +24,13 @@ if TYPE_CHECKING:
 
 _CANDIDATES = 8  # of each kind, for a word
 _VALIDATED = 512  # rows, at most
+
+
+class _Attacked(NamedTuple):
+    logits: "Tensor"  # of the clean texts
+    loss: "Tensor"
+    edited: Step
+    push: "Tensor"
 
 
 @dataclass
@@ -35,6 +43,8 @@ class WeakSpots(Defense):
     synonyms: float = 0.3  # the share of edits that are synonyms, where a word has any
     weight: float = 0.5  # of the edited text's loss; the clean text has the rest
     consistency: float = 1.0  # the weight of the edited answer's divergence from the clean one
+    confusions: bool = True  # whether a word may also become a real word that is spelt nearly alike
+    push: float = 0.15  # how far the other words' embeddings move up the loss, as a share of an embedding's length
 
     def __post_init__(self) -> None:
         require_shares(self, "max_share", "synonyms", "weight")
@@ -44,6 +54,9 @@ class WeakSpots(Defense):
         self._garbled: Cache[str, list[str]] = Cache(50_000)
         fitted = self.synonyms and not run.language.has_dictionary
         self._fitted = fitted_synonyms(run, self.name) if fitted else {}
+        words = [word for word, _ in run.word_counts().most_common()] + sorted(whole_words(run))
+        self._confusions = Confusions(words if self.confusions else [])
+        self._length = run.network.embedding.weight.detach().norm(dim=1).mean().item()
 
     def _near(self, run: Training, word: str) -> list[str]:
         if run.language.has_dictionary:
@@ -58,7 +71,8 @@ class WeakSpots(Defense):
         if (found := self._garbled.get(word)) is None:
             own, steady = rng_for(run.seed, word), [layer for layer in run.training_layers if not layer.random]
             read = (str(rewritten(garbled(word, own, run.language), steady, own)) for _ in range(_CANDIDATES))
-            found = self._garbled[word] = [each for each in dict.fromkeys(read) if each.lower() != word.lower()]
+            wrong = dict.fromkeys([*read, *self._confusions.of(word, _CANDIDATES)])
+            found = self._garbled[word] = [each for each in wrong if each.lower() != word.lower()]
         return found or [""]
 
     def _edited(self, run: Training, value: Input, vectors: np.ndarray, slopes: np.ndarray, rng: Random) -> Input:
@@ -78,8 +92,14 @@ class WeakSpots(Defense):
             edits[at] = words[gains.argmax()]
         return text.with_edits(edits).input
 
-    def _attack(self, run: Training, rows: list[Row], rng: Random, learn: bool) -> "tuple[Tensor, Tensor, Step]":
-        """The clean logits and loss, and the edited rows. With `learn`, the clean pass leaves its gradients."""
+    def _pushed(self, clean: Step, edited: Step, slopes: "Tensor") -> "Tensor":
+        """For the edited texts: a step up the loss for each token that the clean text has too."""
+        same = (edited.batch.ids[:, :, None] == clean.batch.ids[:, None]) * clean.batch.mask[:, None]
+        step = slopes.new_tensor(same / same.sum(2, keepdims=True).clip(1)) @ slopes
+        return self.push * self._length * step / step.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+
+    def _attack(self, run: Training, rows: list[Row], rng: Random, learn: bool) -> _Attacked:
+        """With `learn`, the clean pass leaves its gradients."""
         import torch
 
         texts = [rewritten(row.input, run.training_layers, rng) for row in rows]
@@ -92,14 +112,16 @@ class WeakSpots(Defense):
         assert nudge.grad is not None
         vectors, slopes = (each.detach().float().cpu().numpy() for each in (embedded, nudge.grad.nan_to_num()))
         edited = [self._edited(run, text, vectors[at], slopes[at], rng) for at, text in enumerate(texts)]
-        return logits.detach(), loss.detach(), run.step(rows, run.encode(edited, rng, rewrite=False))
+        second = run.step(rows, run.encode(edited, rng, rewrite=False))
+        return _Attacked(logits.detach(), loss.detach(), second, self._pushed(step, second, nudge.grad.nan_to_num()))
 
     def backward(self, run: Training, step: Step) -> float:
         import torch
 
         rng = Random(int(torch.randint(1 << 48, ())))  # the loop seeds torch for each step
-        clean, clean_loss, edited = self._attack(run, step.rows, rng, learn=True)
-        before, after = run.log_chances(clean), run.log_chances(run.network(edited.batch))
+        clean, clean_loss, edited, push = self._attack(run, step.rows, rng, learn=True)
+        logits = run.network(edited.batch, run.network.embed(edited.batch) + push)
+        before, after = run.log_chances(clean), run.log_chances(logits)
         divergence = (before.exp() * (before - after)).sum(1)
         loss = (self.weight * run.surprises(after, step.labels) + self.consistency * divergence).mean()
         loss.backward()
@@ -112,7 +134,7 @@ class WeakSpots(Defense):
         rng, right = rng_for(run.seed, "weak-spots"), []
         rows = sorted(rng.sample(run.validation, min(len(run.validation), _VALIDATED)), key=lambda row: len(str(row)))
         for at in range(0, len(rows), 32):
-            clean, _, edited = self._attack(run, rows[at : at + 32], rng, learn=False)
+            clean, _, edited, _ = self._attack(run, rows[at : at + 32], rng, learn=False)
             with torch.no_grad():
                 after = run.network(edited.batch)
             right += (run.right(clean, edited.labels) & run.right(after, edited.labels)).tolist()
