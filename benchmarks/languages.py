@@ -8,6 +8,7 @@ meaning FILE.csv          Counts that file's column `keeps_meaning`, once a judg
 import csv
 import sys
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -70,28 +71,31 @@ def restore(data):
     return {"honest": honest, "families": dict(sorted(families.items())), "german_misspellings": mended}
 
 
-def successes(data, study, file):
+def fooled(model, code, labelled):
     """Few rows fall to `synonyms`, so those that the model is least sure of are attacked first."""
+    chances = model.predict_proba([each["text"] for each in labelled])
+    right = [at for at, each in enumerate(labelled) if model.labels[chances[at].argmax()] == each["label"]]
+    order = sorted(right, key=lambda at: sorted(chances[at])[-1] - sorted(chances[at])[-2])
+    for start in range(0, len(order), 100):
+        part = [(labelled[at]["text"], labelled[at]["label"]) for at in order[start : start + 100]]
+        audit = textspar.audit(model, part, "synonyms", n="all", language=code, progress=False)
+        yield from (each for each in audit.results if each.status == "fooled")
+
+
+def marked(result):
+    marks = {"old": "[{} → ", "new": "{}]"}
+    return "".join(marks.get(kind, "{}").format(part) for kind, part in result.pieces())
+
+
+def successes(data, study, file):
+    """On test rows, and on training rows where those give too few."""
     with open(file, "w", encoding="utf-8", newline="") as out:
         writer = csv.writer(out)
         writer.writerow(["language", "edited", "keeps_meaning"])
         for code, name in FILES.items():
-            model, test = (
-                textspar.load(Path(study, "work", f"{code}_cnn_none_0", "model")),
-                rows(data, name.format("test")),
-            )
-            chances = model.predict_proba([each["text"] for each in test])
-            right = [at for at, each in enumerate(test) if model.labels[chances[at].argmax()] == each["label"]]
-            order, found = sorted(right, key=lambda at: sorted(chances[at])[-1] - sorted(chances[at])[-2]), []
-            while order and len(found) < SUCCESSES:
-                part, order = [(test[at]["text"], test[at]["label"]) for at in order[:100]], order[100:]
-                audit = textspar.audit(model, part, "synonyms", n="all", language=code, progress=False)
-                found += [each for each in audit.results if each.status == "fooled"]
-            for result in found[:SUCCESSES]:
-                marks = {"old": "[{} → ", "new": "{}]"}
-                writer.writerow(
-                    [code, "".join(marks.get(kind, "{}").format(part) for kind, part in result.pieces()), ""]
-                )
+            model = textspar.load(Path(study, "work", f"{code}_cnn_none_0", "model"))
+            found = (each for part in ("test", "train") for each in fooled(model, code, rows(data, name.format(part))))
+            writer.writerows([code, marked(each), ""] for each in islice(found, SUCCESSES))
             out.flush()
 
 
