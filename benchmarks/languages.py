@@ -1,7 +1,8 @@
 """What works outside English: python benchmarks/languages.py DATA PART [ARGUMENT ...]
 
 restore                   What the layer does to honest test texts, and how many disguised words it reads.
-successes STUDY FILE.csv  Writes successes of `synonyms` on the undefended models of studies/cpu/languages.toml.
+in_models STUDY           The same for the layers of the hardened models of studies/cpu/languages.toml.
+successes STUDY FILE.csv  Writes successes of `synonyms` on that study's undefended models.
 meaning FILE.csv          Counts that file's column `keeps_meaning`, once a judge has filled it with yes or no.
 """
 
@@ -55,20 +56,31 @@ def read_back(layer, language, texts):
     return {family: fmean(each) for family, each in same.items() if len(each) >= 20}
 
 
-def restore(data):
+def measured(data, layers):
     honest, families = {}, defaultdict(dict)
-    for code, file in FILES.items():
-        language, training = languages.get(code), rows(data, file.format("train"))[:3000]
-        layer = Restore().layer(Training(None, [Row(each["text"], 0) for each in training], language=language))
+    for code, layer in layers.items():
+        language, file = languages.get(code), FILES[code]
         texts = [language.text(each["text"]) for each in rows(data, file.format("test"))]
         changed = sum(changed_words(layer, text) for text in texts) / sum(map(len, texts))
         honest[language.name] = {"texts": len(texts), "changed": changed, "caution": layer.caution}
         for family, share in read_back(layer, language, texts[:300]).items():
             families[family][code] = share
-        if code == "de":
-            pairs = rows(data, "misspellings/belinkov-bisk-de")
-            mended = fmean(layer.rewrite(each["misspelt"], None).lower() == each["correct"].lower() for each in pairs)
+    pairs = rows(data, "misspellings/belinkov-bisk-de")
+    mended = fmean(layers["de"].rewrite(each["misspelt"], None).lower() == each["correct"].lower() for each in pairs)
     return {"honest": honest, "families": dict(sorted(families.items())), "german_misspellings": mended}
+
+
+def restore(data):
+    def fitted(code):
+        training = [Row(each["text"], 0) for each in rows(data, FILES[code].format("train"))[:3000]]
+        return Restore().layer(Training(None, training, language=languages.get(code)))
+
+    return measured(data, {code: fitted(code) for code in FILES})
+
+
+def in_models(data, study):
+    folders = {code: Path(study, "work", f"{code}_cnn_default_0", "model") for code in FILES}
+    return measured(data, {code: textspar.load(folder).layers[0] for code, folder in folders.items()})
 
 
 def fooled(model, code, labelled):
@@ -109,5 +121,6 @@ def meaning(_, file):
 
 if __name__ == "__main__":
     folder, part, *arguments = sys.argv[1:]
-    if figures := {"restore": restore, "successes": successes, "meaning": meaning}[part](Path(folder), *arguments):
+    parts = {each.__name__: each for each in (restore, in_models, successes, meaning)}
+    if figures := parts[part](Path(folder), *arguments):
         save("languages", part, figures)
