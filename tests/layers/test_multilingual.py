@@ -10,6 +10,7 @@ import tongues
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from textspar import TextsparError
 from textspar.layers.registry import from_json, to_json
 from textspar.lexicon import languages
 from textspar.training.defenses.base import Row, Training
@@ -97,3 +98,8 @@ def test_marks_that_the_model_drops_itself_stay_and_still_count_as_evidence():
     text, layer = "الطعام فظــيع و مُمتاز", replace(plain("ar"), folds=True)
     assert layer.rewrite(text, None) == "الطعام فظيع و مُمتاز"
     assert layer.suspicion(text) == plain("ar").suspicion(text) > layer.suspicion("الطعام فظــيع و ممتاز")
+
+
+def test_tables_of_a_later_release_are_refused_by_name():
+    with pytest.raises(TextsparError, match="version 99 of the word tables"):
+        replace(plain("de"), version=99)

@@ -54,6 +54,9 @@ class MultilingualRestorer(Layer):
     keep: list[str] = field(default_factory=list)
     folds: bool = False  # whether the model drops accents and marks by itself
 
+    def __post_init__(self) -> None:
+        tables.require_version(self.version)
+
     def fitted(self, texts: Iterable[str], words_of: Callable[[str], list[str]], least_caution: float) -> Self:
         """Knowing these texts' words, and with the least caution that leaves nearly all of a held-out fifth alone."""
         texts, held, size = list(dict.fromkeys(texts)), [], 0

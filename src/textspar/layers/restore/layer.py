@@ -41,10 +41,7 @@ class Restorer(Layer):
     folds: bool = False  # whether the model drops accents and marks by itself
 
     def __post_init__(self) -> None:
-        require(
-            tables.path_of(self.version).is_file(),
-            f"This restore layer reads with version {self.version} of the word tables, which a newer textspar has.",
-        )
+        tables.require_version(self.version)
         for name in self.without:
             require(
                 name in KINDS or name in FAMILIES,

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from textspar.core.specs import require
+
 NEWEST = 1
 ALPHABET = " abcdefghijklmnopqrstuvwxyz'"  # the space stands for a word's edge
 CODES = bytes(max(ALPHABET.find(chr(byte)), 0) for byte in range(256))
@@ -24,6 +26,13 @@ def mark(word: str) -> int:
 
 def path_of(version: int) -> Path:
     return Path(__file__).parent / f"{version}.npz"
+
+
+def require_version(version: int) -> None:
+    require(
+        path_of(version).is_file(),
+        f"This restore layer reads with version {version} of the word tables, which a newer textspar has.",
+    )
 
 
 class _Sparse:
