@@ -16,8 +16,9 @@ from textspar.layers.registry import in_order, require_storable
 from textspar.models.networks.word_networks import KINDS
 from textspar.training import protocol as protocols
 from textspar.training.builder import NetworkBuilder
+from textspar.training.calibration import calibrate
 from textspar.training.defenses.base import Defense, Training
-from textspar.training.loop import Loop
+from textspar.training.loop import Loop, validate
 from textspar.training.processes import Team
 
 
@@ -88,6 +89,10 @@ class Session(BaseSession):
             self.class_weights = torch.tensor(weights, device=self.network.device)
         self.prepare(defenses)
         best = Loop(self, defenses, self.builder.protocol, self.work / "checkpoint.safetensors", self.team).train()
+        record = self.history[best] | {"epoch": best + 1}
+        if unsure := [defense for defense in defenses if defense.needs_calibration]:
+            calibrate(self)
+            record |= validate(self) | {key: value for each in unsure for key, value in each.end_epoch(self).items()}
         for defense in defenses:
             defense.finish(self)
-        return self.history[best] | {"epoch": best + 1}
+        return record

@@ -173,6 +173,7 @@ class Defense:
 
     name: ClassVar[str] = "custom"
     needs_embeddings: ClassVar[bool] = False  # whether it calls the network on embeddings, which some cannot take
+    needs_calibration: ClassVar[bool] = False  # whether it leaves a network unsure, so that its scores are refitted
 
     def identity(self) -> dict[str, Any] | None:
         """The parameters as plain JSON values, by which a stored model is known again; None if they are not known."""

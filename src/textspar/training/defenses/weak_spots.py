@@ -38,7 +38,7 @@ class WeakSpots(Defense):
     """Train on each text, and again with its most telling words garbled or swapped for synonyms. Costs two passes."""
 
     name = "weak-spots"
-    needs_embeddings = True
+    needs_embeddings = needs_calibration = True
     max_share: float = 0.15  # of a text's words
     synonyms: float = 0.3  # the share of edits that are synonyms, where a word has any
     weight: float = 0.5  # of the edited text's loss; the clean text has the rest
