@@ -1,3 +1,4 @@
+from itertools import cycle
 from random import Random
 
 import pytest
@@ -7,6 +8,7 @@ from support import ROWS, harden
 
 import textspar
 from textspar.training import loop
+from textspar.training.calibration import calibrate
 from textspar.training.defenses.base import Row, Training
 from textspar.training.defenses.garble import Confusions, Garble
 from textspar.training.defenses.weak_spots import WeakSpots
@@ -56,7 +58,30 @@ def test_weak_spots_edits_the_telling_words(trained, monkeypatch):
     ids=["a little clean accuracy is given up", "a model that has hardly learnt does not win"],
 )
 def test_accuracy_under_attack_has_a_say_in_the_best_epoch(tiny, tmp_path, monkeypatch, clean, attacked):
-    clean, attacked = iter(clean), iter(attacked)
+    clean, attacked = cycle(clean), cycle(attacked)
     monkeypatch.setattr(loop, "validate", lambda run: {"accuracy": next(clean), "auroc": None, "weighted_f1": 0})
     monkeypatch.setattr(WeakSpots, "end_epoch", lambda self, run: {"attacked_accuracy": next(attacked)})
     assert harden("cnn", tiny, tmp_path / "m", "weak-spots", epochs=3)["best_epoch"] == 2
+
+
+def test_a_model_that_has_sunk_to_one_answer_is_refitted(trained):
+    rows = [Row(text, toy.LABELS.index(label)) for text, label in ROWS[:200]]
+    run = Training(textspar.load(trained).inner.network, rows, rows)
+    sound, head = loop.validate(run)["accuracy"], run.network.get_submodule(run.network.head_name)
+    with torch.no_grad():
+        head.weight *= 0.4
+        head.bias.copy_(0.4 * head.bias + torch.tensor([0.6, 0]))
+    assert loop.validate(run)["accuracy"] < 0.6
+    calibrate(run)
+    assert loop.validate(run)["accuracy"] > sound - 0.05 > 0.8
+
+
+def test_harden_reports_the_refitted_model(tiny, tmp_path, monkeypatch):
+    def ruin(run):
+        head = run.network.get_submodule(run.network.head_name)
+        head.weight.data, head.bias.data = -head.weight.data, -head.bias.data
+
+    monkeypatch.setattr("textspar.training.session.calibrate", ruin)
+    info = harden("cnn", tiny, tmp_path / "m", "weak-spots", epochs=1)
+    assert info["metrics"]["accuracy"] == pytest.approx(1 - info["history"][0]["accuracy"])
+    assert info["metrics"]["auroc"] == pytest.approx(1 - info["history"][0]["auroc"]) != 0.5

@@ -15,8 +15,9 @@ _RESTRAINT = 2.0  # keeps a few rows from moving it far
 
 def _last_layer(run: Training) -> torch.nn.Linear | None:
     """If it has a score and a bias for each class."""
-    *_, last = (None, *(each for each in run.network.modules() if isinstance(each, torch.nn.Linear)))
-    return last if last and last.bias is not None and last.out_features == len(run.labels) else None
+    last = run.network.get_submodule(run.network.head_name)
+    assert isinstance(last, torch.nn.Linear)
+    return last if last.bias is not None and last.out_features == len(run.labels) else None
 
 
 @torch.no_grad()
@@ -30,7 +31,7 @@ def _logits(run: Training) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def calibrate(run: Training) -> None:
-    """Scale the scores and shift each class's. A multi-label model needs none of it, since its thresholds are fitted."""
+    """Scale the scores and shift each class's. A multi-label model has its thresholds fitted instead."""
     if run.multi_label or not run.validation or not (layer := _last_layer(run)):
         return
     logits, labels = _logits(run)

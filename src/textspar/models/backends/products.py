@@ -15,7 +15,7 @@ def _has_vnni() -> bool:
 def quickest_type(device: torch.device) -> torch.dtype:
     """PyTorch's 8-bit products are quick only on x86 processors."""
     x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return torch.int8 if x86 and torch.backends.mkldnn.is_available() else torch.float32  # type: ignore[no-untyped-call]
+    return torch.int8 if x86 and torch.backends.mkldnn.is_available() else torch.float32
 
 
 class Product:
