@@ -7,14 +7,17 @@ import pickle
 import subprocess
 import sys
 from dataclasses import asdict, replace
+from itertools import product
 from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rapidfuzz.distance import OSA
 
 from textspar import TextsparError
 from textspar.layers.restore import Restorer, tables
+from textspar.layers.restore.blind import one_edit_apart
 from textspar.layers.restore.channel import FAMILIES, KINDS
 from textspar.layers.restore.search import Search
 
@@ -131,6 +134,11 @@ def test_codes_and_tags_keep_their_case_and_their_words():
 @pytest.mark.parametrize("written", ["tqeqrqrqiqbqlqe", "ter^rib^le", "terr7ble", "terrxble", "terriiiiiiible"])
 def test_damage_of_no_known_kind_is_read(written):
     assert read(f"a {written} film", Restorer.fit(without=KINDS)) == "a terrible film"
+
+
+def test_one_edit_apart():
+    words = ["".join(letters) for size in range(5) for letters in product("abc", repeat=size)]
+    assert all(one_edit_apart(*pair) == (OSA.distance(*pair) == 1) for pair in product(words, repeat=2))
 
 
 def test_a_word_that_the_model_reads_without_its_accents_is_not_made_another():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import inf
+from os.path import commonprefix
 
 from textspar.layers.restore.lexicon import Lexicon
 
@@ -14,6 +15,15 @@ _MOST_WAYS = 64
 def same_edit(times: int) -> float:
     """The cost of making one edit, whatever it is, so many times in a stretch of text."""
     return _FIRST + _AGAIN * (times - 1)
+
+
+def one_edit_apart(one: str, other: str) -> bool:
+    """By a character added, dropped or replaced, or by two swapped. An exported layer has no library for this."""
+    if one == other or abs(len(one) - len(other)) > 1:
+        return False
+    shared = len(commonprefix([one, other]))
+    one, other = one[shared:], other[shared:]
+    return one[1:] in (other, other[1:]) or one == other[1:] or one == other[1::-1] + other[2:]
 
 
 def _some_dropped(written: str, intruder: str, lexicon: Lexicon) -> set[str]:

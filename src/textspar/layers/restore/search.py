@@ -6,9 +6,8 @@ from functools import lru_cache
 from math import lgamma
 
 import numpy as np
-from rapidfuzz.distance import OSA
 
-from textspar.layers.restore.blind import ANY_SIGN, same_edit
+from textspar.layers.restore.blind import ANY_SIGN, one_edit_apart, same_edit
 from textspar.layers.restore.channel import ANY_EDIT, SOUNDS, Channel
 from textspar.layers.restore.lexicon import Lexicon
 from textspar.layers.restore.tables import ALPHABET, CODES
@@ -119,7 +118,7 @@ class Search:
             word = self.words[number]
             if word[0] == written[0] and word[-1] == written[-1] and sorted(word) == inside:  # shuffled within its ends
                 edit = min(edit, 3 + round(6 * lgamma(len(word) - 1)) / 8)
-            if len(word) > 3 and edit > same_edit(1) and OSA.distance(written, word, score_cutoff=1) == 1:
+            if len(word) > 3 and edit > same_edit(1) and one_edit_apart(written, word):
                 edit = same_edit(1)
             if edit <= legible:
                 found[word] = cost + edit + FIRST_LETTER * (written[0] in ALPHABET and word[0] != written[0])
