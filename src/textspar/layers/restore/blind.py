@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from math import inf
-from os.path import commonprefix
 
 from textspar.layers.restore.lexicon import Lexicon
 
@@ -21,8 +20,8 @@ def one_edit_apart(one: str, other: str) -> bool:
     """By a character added, dropped or replaced, or by two swapped. An exported layer has no library for this."""
     if one == other or abs(len(one) - len(other)) > 1:
         return False
-    shared = len(commonprefix([one, other]))
-    one, other = one[shared:], other[shared:]
+    while one[:1] == other[:1]:
+        one, other = one[1:], other[1:]
     return one[1:] in (other, other[1:]) or one == other[1:] or one == other[1::-1] + other[2:]
 
 
