@@ -1,7 +1,7 @@
 """What works outside English: python benchmarks/languages.py DATA PART [ARGUMENT ...]
 
 restore                   What the layer does to honest test texts, and how many disguised words it reads.
-in_models STUDY           The same for the layers of the hardened models of studies/cpu/languages.toml.
+in_models STUDY           What it does to honest texts in the hardened models of studies/cpu/languages.toml.
 successes STUDY FILE.csv  Writes successes of `synonyms` on that study's undefended models.
 meaning FILE.csv          Counts that file's column `keeps_meaning`, once a judge has filled it with yes or no.
 """
@@ -80,7 +80,7 @@ def restore(data):
 
 def in_models(data, study):
     folders = {code: Path(study, "work", f"{code}_cnn_default_0", "model") for code in FILES}
-    return measured(data, {code: textspar.load(folder).layers[0] for code, folder in folders.items()})
+    return measured(data, {code: textspar.load(folder).layers[0] for code, folder in folders.items()})["honest"]
 
 
 def fooled(model, code, labelled):
