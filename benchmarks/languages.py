@@ -56,31 +56,33 @@ def read_back(layer, language, texts):
     return {family: fmean(each) for family, each in same.items() if len(each) >= 20}
 
 
-def measured(data, layers):
-    honest, families = {}, defaultdict(dict)
-    for code, layer in layers.items():
-        language, file = languages.get(code), FILES[code]
-        texts = [language.text(each["text"]) for each in rows(data, file.format("test"))]
-        changed = sum(changed_words(layer, text) for text in texts) / sum(map(len, texts))
-        honest[language.name] = {"texts": len(texts), "changed": changed, "caution": layer.caution}
-        for family, share in read_back(layer, language, texts[:300]).items():
-            families[family][code] = share
-    pairs = rows(data, "misspellings/belinkov-bisk-de")
-    mended = fmean(layers["de"].rewrite(each["misspelt"], None).lower() == each["correct"].lower() for each in pairs)
-    return {"honest": honest, "families": dict(sorted(families.items())), "german_misspellings": mended}
+def held_out(data, code):
+    return [languages.get(code).text(each["text"]) for each in rows(data, FILES[code].format("test"))]
+
+
+def on_honest(layer, texts):
+    changed = sum(changed_words(layer, text) for text in texts) / sum(map(len, texts))
+    return {"texts": len(texts), "changed": changed, "caution": layer.caution}
 
 
 def restore(data):
-    def fitted(code):
-        training = [Row(each["text"], 0) for each in rows(data, FILES[code].format("train"))[:3000]]
-        return Restore().layer(Training(None, training, language=languages.get(code)))
-
-    return measured(data, {code: fitted(code) for code in FILES})
+    honest, families = {}, defaultdict(dict)
+    for code, file in FILES.items():
+        language, training = languages.get(code), rows(data, file.format("train"))[:3000]
+        layer = Restore().layer(Training(None, [Row(each["text"], 0) for each in training], language=language))
+        texts = held_out(data, code)
+        honest[language.name] = on_honest(layer, texts)
+        for family, share in read_back(layer, language, texts[:300]).items():
+            families[family][code] = share
+        if code == "de":
+            pairs = rows(data, "misspellings/belinkov-bisk-de")
+            mended = fmean(layer.rewrite(each["misspelt"], None).lower() == each["correct"].lower() for each in pairs)
+    return {"honest": honest, "families": dict(sorted(families.items())), "german_misspellings": mended}
 
 
 def in_models(data, study):
-    folders = {code: Path(study, "work", f"{code}_cnn_default_0", "model") for code in FILES}
-    return measured(data, {code: textspar.load(folder).layers[0] for code, folder in folders.items()})["honest"]
+    layers = {code: textspar.load(Path(study, "work", f"{code}_cnn_default_0", "model")).layers[0] for code in FILES}
+    return {languages.get(code).name: on_honest(layer, held_out(data, code)) for code, layer in layers.items()}
 
 
 def fooled(model, code, labelled):

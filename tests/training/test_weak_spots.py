@@ -1,4 +1,3 @@
-from itertools import cycle
 from random import Random
 
 import pytest
@@ -58,7 +57,7 @@ def test_weak_spots_edits_the_telling_words(trained, monkeypatch):
     ids=["a little clean accuracy is given up", "a model that has hardly learnt does not win"],
 )
 def test_accuracy_under_attack_has_a_say_in_the_best_epoch(tiny, tmp_path, monkeypatch, clean, attacked):
-    clean, attacked = cycle(clean), cycle(attacked)
+    clean, attacked = iter(clean), iter(attacked)
     monkeypatch.setattr(loop, "validate", lambda run: {"accuracy": next(clean), "auroc": None, "weighted_f1": 0})
     monkeypatch.setattr(WeakSpots, "end_epoch", lambda self, run: {"attacked_accuracy": next(attacked)})
     assert harden("cnn", tiny, tmp_path / "m", "weak-spots", epochs=3)["best_epoch"] == 2

@@ -90,9 +90,9 @@ class Session(BaseSession):
         self.prepare(defenses)
         best = Loop(self, defenses, self.builder.protocol, self.work / "checkpoint.safetensors", self.team).train()
         record = self.history[best] | {"epoch": best + 1}
-        if unsure := [defense for defense in defenses if defense.needs_calibration]:
+        if any(defense.needs_calibration for defense in defenses):
             calibrate(self)
-            record |= validate(self) | {key: value for each in unsure for key, value in each.end_epoch(self).items()}
+            record |= validate(self)
         for defense in defenses:
             defense.finish(self)
         return record

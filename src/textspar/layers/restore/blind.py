@@ -32,10 +32,8 @@ def _some_dropped(written: str, intruder: str, lexicon: Lexicon) -> set[str]:
     for part in parts:
         ways = {longer for way in ways for longer in (way + part, way + intruder + part) if lexicon.begins(longer)}
         if len(ways) > _MOST_WAYS:
-            break
-    else:
-        return ways | {first + "".join(parts)} | set(_one_run_cut(written, intruder))
-    return set()
+            return set()
+    return ways | {first + "".join(parts)} | set(_one_run_cut(written, intruder))
 
 
 def _one_run_cut(written: str, intruder: str) -> Iterator[str]:
