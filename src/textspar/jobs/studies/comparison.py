@@ -65,6 +65,18 @@ def _comparable(own: Results, base: Results, attack: str) -> bool:
     )
 
 
+def unsettled(entry: AttackResult) -> float:
+    """The share of rows that ran out of queries, could not be tested, or ended in errors."""
+    return fmean(letter in "bue" for letter in entry["statuses"])
+
+
+def hidden_limit(plan: Plan, cells: Results) -> int | None:
+    """A place's limit on queries, if a result of an earlier release does not say which rows reached it."""
+    place = cells[0]["data"], cells[0]["model"]
+    limit: int | None = next(cell.auditing.get("queries") for cell in plan.cells if (cell.data, cell.model) == place)
+    return None if all("notices" in cell for cell in cells) else limit
+
+
 def against_baseline(plan: Plan, results: Results) -> dict[tuple[Place, str], tuple[stats.Paired, str]]:
     """For each place and attack, the test and its reading. Those of a data set and model are adjusted together."""
     groups, found = grouped(results), {}
@@ -79,10 +91,8 @@ def against_baseline(plan: Plan, results: Results) -> dict[tuple[Place, str], tu
         }
         for side in (0, 1):
             stats.adjust([pair[side] for pair in tests.values()])
-        limit = next(cell.auditing.get("queries") for cell in plan.cells if (cell.data, cell.model) == (data, model))
         for (place, attack), pair in tests.items():
             word = reading(*pair, comparable=_comparable(groups[place], base, attack))
-            # Results of earlier releases do not say which rows ran out of queries.
-            unknown = word == "better" and limit and not all("notices" in cell for cell in groups[place])
-            found[place, attack] = pair[0], f"better within {limit} queries" if unknown else word
+            limit = word == "better" and hidden_limit(plan, groups[place])
+            found[place, attack] = pair[0], f"better within {limit} queries" if limit else word
     return found

@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from textspar.jobs.studies.comparison import SUITE, WORST, Results, against_baseline, entry_of, grouped
+from textspar.jobs.studies.comparison import (
+    SUITE,
+    WORST,
+    Results,
+    against_baseline,
+    entry_of,
+    grouped,
+    hidden_limit,
+    unsettled,
+)
 from textspar.jobs.studies.plan import Plan
 from textspar.records.study import SURVIVED, AttackResult
 from textspar.reports import stats, wording
@@ -21,6 +30,7 @@ class Line(NamedTuple):
     reading: str
     bar: Bar
     unsettled: float
+    hidden_limit: int | None
     difference: str
     clean: float | None
 
@@ -95,7 +105,8 @@ def decisions(plan: Plan, results: Results) -> Iterator[Decision]:
                     place[2],
                     "baseline" if place[2] == plan.baseline else word,
                     bar(entries),
-                    fmean(letter in "bue" for entry in entries for letter in entry["statuses"]),
+                    fmean(map(unsettled, entries)),
+                    hidden_limit(plan, seeds),
                     wording.difference(test) if test else "–",
                     fmean(clean) if clean else None,
                 )

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, median, stdev
 from typing import Any, NamedTuple
 
-from textspar.jobs.studies.comparison import SUITE, WORST, Place, Results, against_baseline, grouped
+from textspar.jobs.studies.comparison import (
+    SUITE,
+    WORST,
+    Place,
+    Results,
+    against_baseline,
+    grouped,
+    hidden_limit,
+    unsettled,
+)
 from textspar.jobs.studies.plan import Plan
 from textspar.records.study import SURVIVED, AttackResult
 from textspar.reports import wording
@@ -116,7 +125,7 @@ def build(plan: Plan, results: Results) -> list[Table]:
                     spread(e.get("success_rate") for e in entries),
                     spread((e.get("mean_queries") for e in entries), 1, 0),
                     *((wording.difference(test), f"{test['adjusted_p_value']:.2g}", word) if test else "–––"),
-                    spread(fmean(letter in "bue" for letter in e["statuses"]) for e in entries),
+                    "not recorded" if hidden_limit(plan, cells) else spread(map(unsettled, entries)),
                     beside(published.get("accuracy_under_attack", {}).get(attack.partition(":")[0])),
                 ]
             )
