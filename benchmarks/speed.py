@@ -95,7 +95,7 @@ def ratios(saved):
                 title = f"Successes against {RELEASE}'s, on {texts}, `{threat}`"
                 yield title, rows, f"{now[threat]} against {then[threat]}", target
         if case := saved.get(f"pwws-{texts}"):
-            found = f"{case['successes']} successes against {case['other_successes']}"
+            found = f"successes: {case['successes']} against {case['other_successes']}"
             figure = f"{case['ratio']:.1f} ({found})" if case["ratio"] else f"none ({found})"
             yield f"Times sooner at the successes of TextAttack's PWWS, on {texts}", case["rows"], figure, sooner
     for threat in THREATS:

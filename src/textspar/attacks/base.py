@@ -28,12 +28,14 @@ class Local:
 
 
 class ModelCandidates:
+    """A source of candidates that asks a helper model, such as a masked language model."""
+
     def propose(self, helpers: Helpers, text: Text, position: int) -> Steps[list[str]]:
         raise NotImplementedError
 
 
 class ModelConstraint:
-    """Runs only on what the plain constraints let through."""
+    """A constraint that asks a helper model. It runs only on what the plain constraints let through."""
 
     def keep(self, helpers: Helpers, text: Text, position: int, words: dict[str, float]) -> Steps[dict[str, float]]:
         """The words that pass, each with its similarity to the text (0 if none is known)."""

@@ -116,6 +116,8 @@ class KeepsFacts(Local):
 
 @dataclass(frozen=True)
 class Valid(TextConstraint):
+    """The edited text still says what the original did, as `is_valid` judges it."""
+
     model: str = NLI_MODEL
 
     def holds(self, helpers: Helpers, text: Text) -> Steps[bool]:

@@ -15,7 +15,11 @@ from textspar.core.errors import TextsparError
 from textspar.settings.declaration import Declared, declared
 
 Model = Annotated[
-    str, Argument(metavar="MODEL", help="A Hugging Face name or folder, a folder from harden, file.py:name, or a URL.")
+    str,
+    Argument(
+        metavar="MODEL",
+        help="A Hugging Face name or folder, a folder from harden, file.py:name, a URL, a pickle, ONNX or TOML.",
+    ),
 ]
 Data = Annotated[
     str,

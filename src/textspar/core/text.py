@@ -66,7 +66,7 @@ def _joins(word: str) -> bool:
 
 
 class Text:
-    """Positions always count the words of the original's editable field, whatever has been edited since."""
+    """A text with its edits. Positions count the words of the original's editable field, whatever was edited since."""
 
     def __init__(
         self, original: Input, field: int = -1, language: str = "en", spans: list[tuple[int, int]] | None = None

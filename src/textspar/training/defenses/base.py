@@ -24,12 +24,16 @@ if TYPE_CHECKING:
 
 
 class Row(NamedTuple):
+    """A training text, or a pair, with the number of its class."""
+
     input: Input
     label: int  # for a multi-label model a set, with bit i for label i
     adversarial: bool = False  # such a row is never altered again
 
 
 class Step(NamedTuple):
+    """The rows of one training step, with their tokens and labels."""
+
     rows: list[Row]
     batch: "Batch"
     labels: "Tensor"
