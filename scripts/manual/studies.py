@@ -22,7 +22,8 @@ def means(name):
     """Under DATA.MODEL.DEFENSE, the mean over seeds of `clean`, `suite` and the accuracy under each attack."""
     found = {}
     for place, cells in comparison.grouped(load(name)[1]).items():
-        attacks = {attack: attack for attack in cells[0]["attacks"]} | {"suite": named(cells, "suite")}
+        attacks = {attack.partition(":")[0]: attack for attack in cells[0]["attacks"]}
+        attacks["suite"] = named(cells, "suite")
         found[".".join(place)] = {"clean": fmean(each["accuracy"] for each in cells)} | {
             attack: fmean(each["attacks"][key]["accuracy_under_attack"] for each in cells)
             for attack, key in attacks.items()
@@ -83,12 +84,9 @@ def readings(study, attacks, defenses):
 
 def oracles(study):
     """The baseline's own examples, with the changed words masked and with as many unchanged ones."""
-    rows = [
-        [attack, *(tables.spread([entry["oracles"][side]]) for side in ("upper", "lower"))]
-        for result in load(*study)[1]
-        for attack, entry in result["attacks"].items()
-        if entry["oracles"]
-    ]
+    planned, results, _ = load(*study)
+    (table,) = (each for each in tables.build(planned, results) if each.name == "oracles")
+    rows = [row[3:] for row in table.rows]
     return markdown(["Attack", "Changed words masked", "Unchanged words masked"], rows)
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 from statistics import fmean
@@ -148,8 +149,11 @@ def test_a_bad_study_names_the_cause(old, new, message, tmp_path):
 @pytest.mark.parametrize(
     "file", sorted((ROOT / "studies").glob("**/*.toml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
-def test_the_shipped_studies_are_well_formed(file):
-    read = plan.read(file, None)
+def test_the_shipped_studies_are_well_formed(file, tmp_path):
+    read = plan.read(file, tmp_path)
+    (tmp_path / "counterfitted").mkdir()
+    (tmp_path / "counterfitted/neighbors.json.gz").write_bytes(gzip.compress(b"{}"))
+    plan.check(read)
     places = {(cell.data, cell.model, cell.defense) for cell in read.cells}
     assert all((data, model, read.baseline) in places for data, model, _ in places)
     assert all((entry["data"], entry["model"], entry["defense"]) in places for entry in read.published)
@@ -180,7 +184,7 @@ def test_a_study_keeps_its_audits_warnings_and_errors(reviews, tmp_path, monkeyp
         assert "training-overlap" in where
 
 
-@pytest.mark.parametrize("name", ["default-defense", "mi4d-comparison", "wladl-comparison"])
+@pytest.mark.parametrize("name", ["default-defense", "mi4d-comparison", "wladl-attacks"])
 def test_the_worst_case_exceeds_no_attack_of_its_row(name):
     results = [json.loads(path.read_text()) for path in (ROOT / "studies/results" / name / "results").iterdir()]
     several = [cell["attacks"] for cells in grouped(results).values() for cell in cells if len(cell["attacks"]) > 1]

@@ -73,6 +73,7 @@ def study(file: str | os.PathLike[str], **options: Any) -> StudyResult:
     """
     (settings,) = split(options, StudySettings)
     plan = plans.read(Path(file), None if settings.data_dir is None else Path(settings.data_dir))
+    plans.check(plan)
     out = Path(settings.out or Path("runs") / plan.name).absolute()
     todo = folder.pending(plan, out)
     if settings.dry_run:

@@ -144,14 +144,17 @@ def read(file: Path, data_dir: Path | None) -> Plan:
             made = _cell(study, place[0], place[1], place[3], place[2])
             cell = cells.setdefault(made.name, made)
             cell.attacks = list(dict.fromkeys([*cell.attacks, *_listed(axes["attacks"])]))
-    plan = Plan(
+    return Plan(
         file.stem, study.get("title", file.stem), study.get("notes", "").strip(), study.get("baseline", "none"),
         study.get("replay", False), study.get("oracles", False),
         [_known(entry, _PUBLISHED, "published") for entry in study.get("published", [])],
         list(cells.values()), file.parent.absolute(), (data_dir or file.parent).absolute(),
     )  # fmt: skip
+
+
+def check(plan: Plan) -> None:
+    """Build every attack and defense. That opens the files that they name, which making tables does not need."""
     for attack in {attack for cell in plan.cells for attack in cell.attacks}:
         suite.resolve(plan.located(attack), only_label=True)
     for defenses in {tuple(cell.defenses) for cell in plan.cells}:
         registry.resolve([plan.located(spec) for spec in defenses])
-    return plan
