@@ -1,6 +1,9 @@
-"""Does the overlap of convex hulls predict which rows a defense saves? python benchmarks/mi4d_theory.py MODEL TEST_FILE
+"""Does the overlap of convex hulls predict which rows a defense saves?
 
-MODEL is an undefended BERT or RoBERTa classifier. docs/results.md has the method. This writes docs/hulls.svg too.
+python benchmarks/mi4d_theory.py TEST_FILE MODEL...
+
+Each MODEL is one seed of an undefended BERT or RoBERTa classifier, as `textspar study studies/cpu/mi4d-ablations.toml`
+leaves in work/sst2_minilm_none_SEED/model. docs/results.md has the method. This writes docs/hulls.svg too.
 """
 
 import sys
@@ -64,14 +67,28 @@ def measured(probe, result):
     """For each defense: whether it saves the row, and how far its hull is from the clean one in each layer."""
     ((_, clean),), truth = probe.run([probe.encoded(result.original)]), probe.labels.index(result.label)
     points = {name: hulls.sample(each, POINTS, np.random.default_rng(result.row)) for name, each in clean.items()}
-    found = {}
+    found, first_copy = {}, {}
     for defense, copies in defended(probe, result, Random(result.row)).items():
         runs = probe.run(copies)
+        first_copy[defense] = runs[0][1]
         found[defense] = {"row": result.row, "saved": np.mean([logits.argmax() == truth for logits, _ in runs]) > 0.5}
         for layer, corners in clean.items():
             gaps = [hulls.distances(points[layer], values[layer]) for _, values in runs[:MEASURED_DRAWS]]
             found[defense][layer] = np.mean(gaps) / hulls.radius(corners)
+    found["RanMASK"]["outside"] = {}  # how far its hull reaches out of MI4D's, which Corollary 1 says is not at all
+    for layer, corners in clean.items():
+        own = hulls.sample(first_copy["RanMASK"][layer], POINTS, np.random.default_rng(result.row))
+        gap = hulls.distances(own, first_copy["MI4D"][layer]).mean()
+        found["RanMASK"]["outside"][layer] = gap / hulls.radius(corners)
     return found
+
+
+def of_model(model, data):
+    probe, by_defense = Probe(model), defaultdict(list)
+    for result in textspar.audit(model, data, ATTACKS, n=ROWS).results:
+        for defense, row in measured(probe, result).items() if result.status == "fooled" else ():
+            by_defense[defense].append(row)
+    return by_defense
 
 
 def predicts(rows, layer):
@@ -95,7 +112,9 @@ def figures(by_defense):
     nearer = {
         layer: float(np.mean([one[layer] <= other[layer] for one, other in pairs])) for layer in ("first", "last")
     }
-    return {"successes": len(pairs), "defenses": found, "mi4d_nearer_than_ranmask": nearer}
+    gaps = {layer: [row["outside"][layer] for row in by_defense["RanMASK"]] for layer in ("first", "last")}
+    outside = {layer: {"mean": float(np.mean(each)), "least": float(min(each))} for layer, each in gaps.items()}
+    return {"successes": len(pairs), "defenses": found, "mi4d_nearer_than_ranmask": nearer, "ranmask_outside": outside}
 
 
 def plot(by_defense):
@@ -127,10 +146,8 @@ def plot(by_defense):
 
 
 if __name__ == "__main__":
-    model, data = sys.argv[1:]
-    probe, by_defense = Probe(model), defaultdict(list)
-    for result in textspar.audit(model, data, ATTACKS, n=ROWS).results:
-        for defense, row in measured(probe, result).items() if result.status == "fooled" else ():
-            by_defense[defense].append(row)
-    save("mi4d_theory", "hulls", figures(by_defense))
+    data, *models = sys.argv[1:]
+    seeds = [of_model(model, data) for model in models]
+    by_defense = {defense: [row for seed in seeds for row in seed[defense]] for defense in seeds[0]}
+    save("mi4d_theory", "hulls", figures(by_defense) | {"seeds": [figures(seed) for seed in seeds]})
     (Path(__file__).parent.parent / "docs/hulls.svg").write_text(plot(by_defense), encoding="utf-8")

@@ -22,7 +22,11 @@ def means(name):
     """Under DATA.MODEL.DEFENSE, the mean over seeds of `clean`, `suite` and the accuracy under each attack."""
     found = {}
     for place, cells in comparison.grouped(load(name)[1]).items():
-        attacks = {attack.partition(":")[0]: attack for attack in cells[0]["attacks"]}
+        short = [attack.partition(":")[0] for attack in cells[0]["attacks"]]
+        attacks = {
+            name if short.count(name) == 1 else attack: attack  # two settings of one attack keep their whole names
+            for name, attack in zip(short, cells[0]["attacks"], strict=True)
+        }
         attacks["suite"] = named(cells, "suite")
         found[".".join(place)] = {"clean": fmean(each["accuracy"] for each in cells)} | {
             attack: fmean(each["attacks"][key]["accuracy_under_attack"] for each in cells)
