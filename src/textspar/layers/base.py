@@ -1,9 +1,9 @@
 """What an inference layer is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -81,6 +81,17 @@ class PassageLayer(Layer):
         raise NotImplementedError
 
 
+class Stakes(NamedTuple):
+    """How far edits can lower a second scorer's lead. After any edits, at least this is left of it:
+
+    `lead`, less the `loss` of each chunk that was changed, and less `calm` for each chunk that was added.
+    """
+
+    lead: float
+    loss: Mapping[str, float]  # by chunk, which is whatever stands between spaces; nothing for one that is left out
+    calm: float
+
+
 @dataclass
 class ScoringLayer(Layer):
     """A second scorer beside the model. Either of the two can give a text the guarded class."""
@@ -96,6 +107,10 @@ class ScoringLayer(Layer):
     def reason(self, written: Input, read: Input) -> str:
         """Why it blocks a text, in a sentence."""
         raise NotImplementedError
+
+    def stakes(self, written: str) -> Stakes | None:
+        """None if it cannot tell. With them, a search leaves out the words and the rows that it cannot win with."""
+        return None
 
 
 def rewritten(value: Input, layers: Sequence[Layer], rng: Random, surely: bool = False) -> Input:
