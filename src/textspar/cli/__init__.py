@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import textspar
-from textspar.cli import build, evaluate
+from textspar.cli import build, evaluate, gather
 from textspar.core.errors import TextsparError
 from textspar.core.text import visible
 
@@ -23,6 +23,7 @@ COMMANDS = {
         evaluate.certify,
         evaluate.report,
         evaluate.study,
+        gather.gather,
         build.augment,
         evaluate.list_all,
     )
