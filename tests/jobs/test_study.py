@@ -244,3 +244,49 @@ def test_the_worst_case_exceeds_no_attack_of_its_row(name):
         assert attacks["worst case"]["accuracy_under_attack"] == min(
             e["accuracy_under_attack"] for e in attacks.values()
         )
+
+
+def test_a_model_is_trained_once_for_the_cells_and_studies_that_share_it(reviews, tmp_path, monkeypatch):
+    from textspar.training.loop import Loop
+
+    trainings, train = [], Loop.train
+    monkeypatch.setattr(Loop, "train", lambda loop: trainings.append(loop) or train(loop))
+    source = f'train = "{reviews}", test = "{reviews}"'
+
+    def run(name, training, more=""):
+        (tmp_path / f"{name}.toml").write_text(
+            f'attacks = "unicode"\nauditing.n = 4\nmodels.cnn = "cnn"\ndefenses.none = "none"\n{more}\n'
+            f"training = {{ {training} }}\ndata.{name} = {{ {source} }}"
+        )
+        options = {"file": tmp_path / f"{name}.toml", "out": tmp_path / "runs" / name, "progress": False}
+        expected = sum(each["training_seconds"] > 0 for each in textspar.study(**options, dry_run=True)["estimates"])
+        trainings.clear()
+        assert not textspar.study(**options)["failed"]
+        return expected, len(trainings)
+
+    usual = 'epochs = 1, vectors = "learned"'
+    assert run("first", usual, f"data.capped = {{ {source}, auditing.queries = 9 }}") == (1, 1)
+    assert run("second", 'vectors = "learned", epochs = 1', "seeds = [0, 1]") == (1, 1)
+    shutil.rmtree(tmp_path / "runs/first")
+    weights = tmp_path / "runs/second/work/second_cnn_none_0/model/model.safetensors"
+    assert textspar.load(weights.parent).labels
+    weights.write_bytes(b"damaged")
+    assert run("third", usual)[1] == 1
+    assert run("longer", usual.replace("1", "2")) == (1, 1)
+
+
+def test_recall_is_given_for_each_class_of_the_attacked_rows(trained, reviews, tmp_path):
+    (tmp_path / "s.toml").write_text(
+        f'attacks = "deepwordbug"\ntraining.epochs = 1\nauditing.n = 15\nmodels.bert = "{trained}"\n'
+        f'defenses.none = "none"\ndata.toy = {{ train = "{reviews}", test = "{reviews}" }}\ngrid = [{{ oracles = true }}]'
+    )
+    result = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", progress=False)
+    made = {table["name"]: table["rows"] for table in result["tables"]}
+    (run,) = map(textspar.Audit.open, (tmp_path / "out/work").glob("*/deepwordbug*"))
+    for *_, name, count, unedited, attacked in made["recall"]:
+        rows = [each for each in run.results if each.label == name]
+        right = fmean(each.clean_predicted == name for each in rows)
+        fooled = fmean(each.status == "fooled" for each in rows)
+        assert (count, unedited, attacked) == (str(len(rows)), f"{100 * right:.1f}", f"{100 * (right - fooled):.1f}")
+    assert [row[4] for row in made["recall"]] == ["negative", "positive"]
+    assert "oracles" in made

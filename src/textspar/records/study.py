@@ -1,5 +1,6 @@
 """The keys of a cell's result file."""
 
+from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
 from textspar.records.model import ClassFigures
@@ -20,7 +21,7 @@ SURVIVED = "bhu"
 
 
 class AttackResult(TypedDict):
-    """A worst case over several attacks has only the first two keys."""
+    """A worst case over several attacks has only the first two keys, and `classes`."""
 
     accuracy_under_attack: float | None
     statuses: str  # a letter for each row, in the file's order
@@ -32,6 +33,7 @@ class AttackResult(TypedDict):
     replay: NotRequired[float | None]
     oracles: NotRequired[dict[str, float] | None]
     words: NotRequired[str]
+    classes: NotRequired[dict[str, str]]  # for each true class, its places in `statuses`; not for several labels
     verdict: NotRequired[str]
     right_or_flagged: NotRequired[float | None]  # these two with a `flag` layer
     honest_flag_rate: NotRequired[float | None]
@@ -63,6 +65,11 @@ class CellResult(TypedDict):
     classes: NotRequired[dict[str, ClassFigures]]  # on the test rows
     filter: NotRequired[Filter]  # with only_label, as the audits found it
     threshold: NotRequired[float | None]  # by which the audits decided, if not by the model's own
+
+
+def class_rows(labels: Sequence[str]) -> dict[str, str]:
+    """An attack's `classes`, from the true class of each row."""
+    return {name: " ".join(str(at) for at, each in enumerate(labels) if each == name) for name in sorted(set(labels))}
 
 
 def errors(result: CellResult) -> int:

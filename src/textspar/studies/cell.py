@@ -22,7 +22,7 @@ from textspar.models.defended import Defended
 from textspar.models.hub import pick_device
 from textspar.records import run_folder
 from textspar.records.run import Notice, Summary, language_of
-from textspar.records.study import FORMAT, LETTERS, AttackResult, CellResult, errors
+from textspar.records.study import FORMAT, LETTERS, AttackResult, CellResult, class_rows, errors
 from textspar.reports.audit import Audit
 from textspar.reports.verdict import SURVIVED, outcome, verdict
 from textspar.studies import folder
@@ -108,6 +108,8 @@ def _attack_result(run: Audit, name: str) -> AttackResult:
         words=" ".join(str(each.words) for each in results),
         verdict=verdict(run.summary, results)["kind"],
     )
+    if "multi_label" not in run.summary:
+        result["classes"] = class_rows([each.label for each in results])
     if "flag" in run.summary:
         flag = run.summary["flag"]
         result["right_or_flagged"], result["honest_flag_rate"] = flag["attacks"][name], flag["honest_flag_rate"]
@@ -139,7 +141,7 @@ def _audit(plan: StudyPlan, out: Path, cell: StudyCell, base: StudyCell | None, 
         for name in run.summary["attacks"]:
             entry = attacks[spec if len(run.summary["attacks"]) == 1 else name] = _attack_result(run, name)
             entry["replay"] = replayed[name]["accuracy"] if name in replayed else None
-            entry["oracles"] = oracles(audited, run, name) if plan.oracles and cell.defense == plan.baseline else None
+            entry["oracles"] = oracles(audited, run, name) if cell.oracles and cell.defense == plan.baseline else None
     return _Audits(attacks, notices, run.summary, audited, bool(unreplayed))
 
 
@@ -147,6 +149,7 @@ def run_cell(plan: StudyPlan, out: Path, cell: StudyCell, device: str | None, pr
     base = plan.baseline_of(cell)
     base = base if base and folder.finished(plan, out, base) else None
     folder.prepare(plan, out, cell)
+    folder.borrow_model(plan, out, cell)
     trained = _train(plan, out, cell, base, device, progress)
     model = load(folder.model_path(out, cell), device=device, precision=cell.auditing.get("precision", "fast"))
     audits = _audit(plan, out, cell, base, model, progress=progress, device=device, **cell.auditing, **cell.reading)

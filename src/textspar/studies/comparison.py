@@ -1,7 +1,7 @@
 """A study's cells, grouped and set against the baseline by the comparison that runs use."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 from textspar.records.run import Outcome
@@ -21,10 +21,13 @@ def _ran_suite(cell: CellResult) -> bool:
     return names >= {"typos", "unicode"} and bool(names & {"synonyms", "rewording"})
 
 
-def _worst(entries: Iterable[AttackResult]) -> AttackResult:
+def _worst(entries: Sequence[AttackResult]) -> AttackResult:
     columns = zip(*(entry["statuses"] for entry in entries), strict=True)
     statuses = "".join(min(column, key=list(_OUTCOMES).index) for column in columns)
-    return AttackResult(statuses=statuses, accuracy_under_attack=fmean(letter in SURVIVED for letter in statuses))
+    worst = AttackResult(statuses=statuses, accuracy_under_attack=fmean(letter in SURVIVED for letter in statuses))
+    if "classes" in entries[0]:
+        worst["classes"] = entries[0]["classes"]
+    return worst
 
 
 def grouped(results: Results) -> dict[Place, list[CellResult]]:
@@ -34,11 +37,12 @@ def grouped(results: Results) -> dict[Place, list[CellResult]]:
         own = result["attacks"]
         attacks = dict(own)
         if _ran_suite(result) and not own.keys() <= _THREATS:
-            attacks[SUITE] = _worst(entry for name, entry in own.items() if name in _THREATS)
+            attacks[SUITE] = _worst([entry for name, entry in own.items() if name in _THREATS])
         if len(own) > 1:
-            attacks[WORST] = _worst(own.values())
+            attacks[WORST] = _worst(list(own.values()))
         groups[result["data"], result["model"], result["defense"]].append({**result, "attacks": attacks})
-    return groups
+    fields = list(dict.fromkeys(place[:2] for place in groups))
+    return dict(sorted(groups.items(), key=lambda group: fields.index(group[0][:2])))
 
 
 def figures_of(cells: Results) -> list[str]:

@@ -1,7 +1,10 @@
 """What a study's folder holds for each cell, and which cells are still to run."""
 
 import json
+import os
+import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +15,8 @@ from textspar.core.seeding import digest
 from textspar.records import migrate
 from textspar.records.study import CellResult, errors
 from textspar.studies.plan import StudyCell, StudyPlan
+
+_RECIPE = "recipe.txt"
 
 
 def result_path(out: Path, cell: StudyCell) -> Path:
@@ -49,7 +54,7 @@ def results(plan: StudyPlan, out: Path) -> tuple[list[CellResult], list[str]]:
 
 def replayed_attacks(plan: StudyPlan, cell: StudyCell) -> list[str]:
     base = plan.baseline_of(cell)
-    return [attack for attack in cell.attacks if plan.replay and base and attack in base.attacks]
+    return [attack for attack in cell.attacks if cell.replay and base and attack in base.attacks]
 
 
 def pending(plan: StudyPlan, out: Path) -> list[StudyCell]:
@@ -99,3 +104,28 @@ def prepare(plan: StudyPlan, out: Path, cell: StudyCell) -> None:
             (kept / "work" / model.name).rename(model)
     for stamp, key in keys.items():
         write_atomically(stamp, key)
+    write_atomically(model.with_name(_RECIPE), recipe(plan, cell))
+
+
+def recipe(plan: StudyPlan, cell: StudyCell) -> str:
+    """The same for cells that train one model, whatever their names, studies, test rows and attacks."""
+    ordered = replace(cell, training=dict(sorted(cell.training.items())))
+    return digest(_key(plan, ordered, ("train", "validation")), cell.seed)
+
+
+def trained_models(out: Path) -> dict[str, Path]:
+    """By their recipes, the finished models of this study and of the same user's studies in the folders beside it."""
+    found, user = {}, getattr(os, "getuid", int)()  # on Windows, every file's is 0
+    for stamp in sorted(out.parent.glob(f"*/work/*/{_RECIPE}"), key=lambda path: path.is_relative_to(out)):
+        with suppress(OSError, UnicodeError):  # a neighbour may be closed to us, or be deleted meanwhile
+            if stamp.with_name("model").is_dir() and stamp.stat().st_uid == user:
+                found[stamp.read_text()] = stamp.with_name("model")
+    return found
+
+
+def borrow_model(plan: StudyPlan, out: Path, cell: StudyCell) -> None:
+    """Copy the model of another cell with this recipe. `harden` keeps it only if it is whole, and this very job's."""
+    target = model_path(out, cell)
+    if not target.exists() and (source := trained_models(out).get(recipe(plan, cell))):
+        with suppress(OSError), tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as draft:
+            shutil.copytree(source, Path(draft, target.name)).rename(target)

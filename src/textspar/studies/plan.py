@@ -53,6 +53,8 @@ class _GridTable(TypedDict, total=False):
     defenses: Names
     attacks: Names
     seeds: StrictInt | list[StrictInt]
+    replay: StrictBool
+    oracles: StrictBool
 
 
 class _PublishedTable(TypedDict, total=False):
@@ -92,6 +94,8 @@ class StudyCell:
     training: dict[str, Any]
     auditing: dict[str, Any]
     attacks: list[str] = field(default_factory=list)
+    replay: bool = False
+    oracles: bool = False
 
     @property
     def name(self) -> str:
@@ -110,8 +114,6 @@ class StudyPlan:
     title: str
     notes: str
     baseline: str  # the defense that the others are compared with
-    replay: bool
-    oracles: bool
     published: list[dict[str, Any]]
     cells: list[StudyCell]
     folder: Path  # of the file, where its `file.py:name` start
@@ -127,7 +129,7 @@ class StudyPlan:
 
     def settings(self, cell: StudyCell) -> str:
         """Stored in each result, so the keys and their order stay as they are."""
-        return digest({key: getattr(cell, key) for key in _STORED}, self.replay, self.oracles)
+        return digest({key: getattr(cell, key) for key in _STORED}, cell.replay, cell.oracles)
 
     def auditing_of(self, data: str, model: str) -> dict[str, Any]:
         """The audit's settings, which are the same for every defense and seed."""
@@ -186,19 +188,18 @@ def read(file: Path, data_dir: Path | None) -> StudyPlan:
         require(bool(study[axis]), f"{file} needs a [{axis}] table that names at least one.")
     cells: dict[str, StudyCell] = {}
     for grid in study.get("grid", [{}]):
-        axes = {"seeds": [0], "attacks": ["standard"]} | study | grid
+        axes = {"seeds": [0], "attacks": ["standard"], "replay": False, "oracles": False} | study | grid
         for place in product(*(_listed(axes[axis]) for axis in ("data", "models", "seeds", "defenses"))):
             made = _cell(study, place[0], place[1], place[3], place[2])
             cell = cells.setdefault(made.name, made)
             cell.attacks = list(dict.fromkeys([*cell.attacks, *_listed(axes["attacks"])]))
+            cell.replay, cell.oracles = cell.replay or axes["replay"], cell.oracles or axes["oracles"]
     require(all(cell.attacks for cell in cells.values()), f"In {file}, `attacks` is empty. Name at least one.")
     return StudyPlan(
         name=file.stem,
         title=study.get("title", file.stem),
         notes=study.get("notes", "").strip(),
         baseline=study.get("baseline", "none"),
-        replay=study.get("replay", False),
-        oracles=study.get("oracles", False),
         published=study.get("published", []),
         cells=list(cells.values()),
         folder=file.parent.absolute(),

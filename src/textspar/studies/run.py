@@ -55,7 +55,8 @@ class StudyResult(TypedDict, total=False):
 def study(file: str | os.PathLike[str], **options: Any) -> StudyResult:
     """Train and audit a grid of data sets, models, defenses and seeds, and write its tables.
 
-    Cells that are finished are not run again. A cell that fails is listed, and the others go on.
+    Cells that are finished are not run again, and a model that this study or one beside `out` has trained is shared.
+    A cell that fails is listed, and the others go on.
 
     Args:
         file: The study's TOML file.
@@ -78,7 +79,7 @@ def study(file: str | os.PathLike[str], **options: Any) -> StudyResult:
     todo = folder.pending(plan, out)
     plans.check(plan, todo)
     if settings.dry_run:
-        return _estimate(plan, todo, settings.device)
+        return _estimate(plan, out, todo, settings.device)
     with _claim(plan, out):
         failed = _run_cells(plan, out, todo, settings)
         results, missing = folder.results(plan, out)
@@ -103,8 +104,12 @@ def document(file: Path, data_dir: Path | None, result: StudyResult) -> Document
     return Document("study", plan.title, [Section("", [table, Headline("", total)])])
 
 
-def _estimate(plan: StudyPlan, todo: list[StudyCell], device: str | None) -> StudyResult:
-    estimates = estimate.estimate(plan, todo, device)
+def _estimate(plan: StudyPlan, out: Path, todo: list[StudyCell], device: str | None) -> StudyResult:
+    estimates, trained = estimate.estimate(plan, todo, device), set(folder.trained_models(out))
+    for cell, each in zip(todo, estimates, strict=True):
+        if (recipe := folder.recipe(plan, cell)) in trained:
+            each["training_seconds"] = 0.0
+        trained.add(recipe)
     seconds = sum(each["training_seconds"] + each["attack_seconds"] for each in estimates)
     return StudyResult(
         estimates=estimates, seconds=seconds, finished=[cell.name for cell in plan.cells if cell not in todo]

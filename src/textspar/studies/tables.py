@@ -6,7 +6,7 @@ from statistics import fmean, median, stdev
 from typing import Any, NamedTuple
 
 from textspar.core.text import visible
-from textspar.records.study import SURVIVED, AttackResult
+from textspar.records.study import LETTERS, SURVIVED, AttackResult
 from textspar.reports import wording
 from textspar.reports.compare import FALSE_POSITIVES, WORST, Difference
 from textspar.studies.comparison import (
@@ -35,6 +35,10 @@ _SHEETS = {
         "data|model|defense|threshold|attack|recall unedited|recall under attack|false positives|reading",
     ),
     "classes": ("Each class on the test rows (%)", "data|model|defense|class|rows|recall|false positives"),
+    "recall": (
+        "Recall (%) of each class, on the attacked rows",
+        "data|model|defense|attack|class|rows|unedited|under attack",
+    ),
     "replay": (
         "Accuracy (%) under direct attack, and on the baseline's examples (transfer, not robustness)",
         "data|model|defense|attack|direct|replayed",
@@ -146,6 +150,18 @@ def _class_rows(cells: Results) -> Iterator[list[str]]:
         yield [name, str(seeds[0]["rows"]), spread(recall), spread(stopped)]
 
 
+def recall_rows(entries: Sequence[AttackResult]) -> Iterator[list[str]]:
+    """For each class: its attacked rows, and the share of them that is right before the attack and after it."""
+    seeds = defaultdict(list)
+    for entry in entries:
+        for name, places in entry.get("classes", {}).items():
+            seeds[name].append([entry["statuses"][int(at)] for at in places.split()])
+    for name, letters in seeds.items():
+        unedited = spread(fmean(letter != LETTERS["misclassified"] for letter in each) for each in letters)
+        attacked = spread(fmean(letter in SURVIVED for letter in each) for each in letters)
+        yield [name, str(len(letters[0])), unedited, attacked]
+
+
 def _filter_rows(place: Place, cells: Results, tests: Tests) -> Iterator[list[str]]:
     rates = false_positive_rates(cells)
     threshold = spread((cell.get("threshold") for cell in cells), 1, 3)
@@ -168,6 +184,7 @@ def _rows(plan: StudyPlan, results: Results) -> Iterator[tuple[str, list[str]]]:
             yield "vat", [*place, spread(examples, 1, 0), spread(seconds, 1, 0)]
         for figure in figures_of(cells):
             yield "attacks", [*place, figure, *_attack_row(plan, place, cells, figure, tests)]
+            yield from (("recall", [*place, figure, *row]) for row in recall_rows(_entries(cells, figure)))
         attacks = [figure for figure in figures_of(cells) if figure not in (SUITE, WORST)]
         for attack in attacks:
             for name, row in _single_attack_rows(_entries(cells, attack)):
