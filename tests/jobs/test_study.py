@@ -225,7 +225,7 @@ def test_a_study_keeps_its_audits_warnings_and_errors(reviews, tmp_path, monkeyp
         assert "training-overlap" in where
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "studies/results").iterdir()))
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "studies/cpu").iterdir()))
 def test_the_stored_cells_give_the_stored_tables(name):
     planned, out = plan.read(ROOT / "studies/cpu" / f"{name}.toml", None), ROOT / "studies/results" / name
     stored = (out / "results.md").read_text(encoding="utf-8").replace("\\", "")
@@ -278,7 +278,8 @@ def test_a_model_is_trained_once_for_the_cells_and_studies_that_share_it(reviews
 def test_recall_is_given_for_each_class_of_the_attacked_rows(trained, reviews, tmp_path):
     (tmp_path / "s.toml").write_text(
         f'attacks = "deepwordbug"\ntraining.epochs = 1\nauditing.n = 15\nmodels.bert = "{trained}"\n'
-        f'defenses.none = "none"\ndata.toy = {{ train = "{reviews}", test = "{reviews}" }}\ngrid = [{{ oracles = true }}]'
+        f'defenses.none = "none"\ndata.toy = {{ train = "{reviews}", test = "{reviews}" }}\n'
+        "grid = [{ oracles = true }]"
     )
     result = textspar.study(tmp_path / "s.toml", out=tmp_path / "out", progress=False)
     made = {table["name"]: table["rows"] for table in result["tables"]}

@@ -43,7 +43,12 @@ TAKEAWAYS = [f"第{number}单" for number in range(2001)]
 TOYS = {
     "sst2": (
         [zipped("SST-2/train.tsv", "sentence\tlabel\nso , dull \t0\n"), "1 a café\n", "0 flat .\n", "1 fun\n0 bad\n"],
-        [f'{HEAD}"so , dull",negative', f"{HEAD}a café,positive", f"{HEAD}flat .,negative", f"{HEAD}fun,positive\nbad,negative"],
+        [
+            f'{HEAD}"so , dull",negative',
+            f"{HEAD}a café,positive",
+            f"{HEAD}flat .,negative",
+            f"{HEAD}fun,positive\nbad,negative",
+        ],
     ),
     "agnews": (
         ['"2","Cup","We ""won"""\n', '"4","Chips","Small,\\fast"\n'],
@@ -63,11 +68,19 @@ TOYS = {
         [f"{HEAD}Fine<br />,positive", f"{HEAD}Poor,negative"],
     ),
     "yahoo": (
-        [tarred({"yahoo_answers_csv/test.csv": "".join(f'"3","{each}","more","answer"\n' for each in [*QUESTIONS, "why 0?", ""])})],
+        [
+            tarred(
+                {
+                    "yahoo_answers_csv/test.csv": "".join(
+                        f'"3","{each}","more","answer"\n' for each in [*QUESTIONS, "why 0?", ""]
+                    )
+                }
+            )
+        ],
         [None, None],
     ),
     "olid": (
-        ["one\u2028line \n\"two \n", "0\n1\n", "a \n", "1\n", "b \n", "0\n"],
+        ['one\u2028line \n"two \n', "0\n1\n", "a \n", "1\n", "b \n", "0\n"],
         [f'{HEAD}one\u2028line,not-offensive\n"""two",offensive', f"{HEAD}a,offensive", f"{HEAD}b,not-offensive"],
     ),
     "germeval2018": (
@@ -81,7 +94,7 @@ TOYS = {
     "waimai": (["label,review\n1,一般\n0,一般\n" + "".join(f"1,{each}\n" for each in TAKEAWAYS)], [None, None]),
     "glove": ([zipped("glove.6B.50d.txt", "the 0.1\n" * 100_000 + "rare 0.2\n")], [None]),
     "counterfitted": (['{"film": ["movie"]}'], ['{"film":["movie"]}']),
-}  # fmt: skip
+}
 
 
 class Handler(SimpleHTTPRequestHandler):

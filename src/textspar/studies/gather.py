@@ -1,4 +1,4 @@
-"""Makes the studies' data folder from the published sources. A file gets its name only once it has passed its checks."""
+"""Makes the studies' data folder from the published sources. A file gets its name once it has passed its checks."""
 
 import csv
 import gzip

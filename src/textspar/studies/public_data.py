@@ -1,7 +1,7 @@
 """The public data of the project's studies: where each set is published, and how its files are made from that.
 
 There are two kinds of checksum. A `Download`'s is of the published bytes, and a comment says who recorded it. A file's
-is of the rows that the stored results were measured on, as `gather.rows_checksum` takes it. Every file has at least one.
+is of the rows that the stored results were measured on, as `gather.rows_checksum` takes it. Each has one or both.
 """
 
 import csv
