@@ -7,8 +7,10 @@ MODEL := distilbert/distilbert-base-uncased-finetuned-sst-2-english
 demo: .venv/ready
 	$(BIN)/textspar audit $(MODEL) examples/reviews.csv --out runs/demo
 
+# A process for each core, on one thread each. Many tests start Python anew, which is quicker with bytecode at hand.
 test: .venv/ready
-	$(BIN)/pytest -q
+	$(BIN)/python -m compileall -q src
+	OMP_NUM_THREADS=1 TOKENIZERS_PARALLELISM=false $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,10 +6,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import ROWS, make_transformer, write_csv
 
+from textspar.cli import GC_THRESHOLDS, main
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(*GC_THRESHOLDS)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -52,7 +56,6 @@ def trained(tiny, tmp_path_factory):
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command line in this process, and gives (exit status, output, errors)."""
-    from textspar.cli import main
 
     def run(*arguments):
         monkeypatch.setattr("sys.argv", ["textspar", *map(str, arguments)])

@@ -28,13 +28,13 @@ HOSTILE = [
 NOUNS = ["film", "story", "actor", "music", "ending", "meal", "book", "show", "scene", "picture"]
 FILLERS = ["the", "this", "was", "and", "quite", "with", "really", "long", "small", "new", "house", "today"]
 QUICK_DEFENSES = {name: name for name in DEFENSES if name != "backstop"} | {
-    "vat": "vat:source=self,count=3",
+    "vat": "vat:source=self,count=3,attack=deepwordbug",
     "freelb++": "freelb++:steps=2",
     "infobert": "infobert:steps=1",
     "ranmask": "ranmask:draws=5",
     "safer": "safer:draws=5",
     "wetar-d": "wetar-d:attack=pwws,size=8",
-    "a2t": "a2t:attack=typos,share=0.05",
+    "a2t": "a2t:attack=typos,share=0.05,queries=30",
 }
 
 

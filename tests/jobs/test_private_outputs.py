@@ -3,9 +3,9 @@
 import gzip
 import io
 import json
-import re
 import shutil
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import joblib
@@ -64,17 +64,23 @@ def contents(name, content):
                 yield from contents(f"{name}/{inner}", archive.read(inner))
 
 
+@cache
+def _found_in(content, wanted):
+    """In any case. The wheels have most of their files in common."""
+    lower = content.lower()
+    return [each for each in wanted if each.lower().encode() in lower]
+
+
 def leaks(paths, home, more=()):
     keys = [training_key(text) for text, _ in ROWS[:130]]
     wanted = [*(each for secrets in SECRETS.values() for each in secrets), home.name, *keys, *more]
-    pattern = re.compile("|".join(map(re.escape, wanted)).encode(), re.IGNORECASE)
     files = [each for path in paths for each in (path.rglob("*") if path.is_dir() else [path]) if each.is_file()]
     assert files
     return {
-        (name, found.decode())
+        (name, found)
         for path in files
         for name, content in contents(path.name, path.read_bytes())
-        for found in pattern.findall(content)
+        for found in _found_in(content, tuple(wanted))
     }
 
 

@@ -1,5 +1,6 @@
 """The command line. It parses, calls the Python API and prints; heavy modules load only inside a command."""
 
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -11,6 +12,8 @@ from textspar.cli import build, evaluate, gather
 from textspar.core.errors import TextsparError
 from textspar.core.text import visible
 
+# At Python's own, imports and searches spend much of their time on looking for garbage among objects that last.
+GC_THRESHOLDS = (50_000, 10, 10)
 COMMANDS = {
     command.name: command
     for command in (  # in the order of --help
@@ -78,6 +81,7 @@ for _each in COMMANDS.values():
 
 
 def main() -> None:
+    gc.set_threshold(*GC_THRESHOLDS)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

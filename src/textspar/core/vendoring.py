@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -21,7 +23,8 @@ def _exists(path: Path) -> bool:
     return path.is_file() and path.name in (each.name for each in path.parent.iterdir())
 
 
-def sources(*modules: str) -> dict[str, bytes]:
+@cache
+def sources(*modules: str) -> Mapping[str, bytes]:
     """By path, a package of these modules, all of ours that they import, and the layers' tables.
 
     Only the imports change: they become relative, so that the copy works under any name.
