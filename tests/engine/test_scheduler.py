@@ -82,3 +82,18 @@ def test_searches_that_are_slow_between_their_requests_do_not_all_begin_first(mo
     monkeypatch.setattr(scheduler, "monotonic", lambda: len(served) * 2)  # each step takes 2 seconds
     next(scheduler.run(repeated(number, 0, 2, served) for number in range(200)))
     assert len(served) < 30
+
+
+def test_searches_with_large_requests_end_in_turn_and_younger_ones_wait():
+    begun, served = [], []
+
+    def costly(number):
+        begun.append(number)
+        for _ in range(5):
+            yield [scheduler.Ask(SERVICES[0], [1], 100)]
+            served.append(number)
+        return number, len(begun), len(served)
+
+    ended = list(scheduler.run(map(costly, range(40)), round_size=100))
+    assert [(number, steps) for number, _, steps in ended] == [(number, 5 * number + 5) for number in range(40)]
+    assert ended[0][1] < 10

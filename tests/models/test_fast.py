@@ -28,7 +28,7 @@ CPU = torch.device("cpu")
 
 @pytest.mark.parametrize("lone", [False, True])
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta", "gpt2"])
-def test_fast_forms_agree_with_transformers(kind, lone, tiny, tmp_path):
+def test_fast_forms_agree_with_transformers(kind, lone, tiny, tmp_path, monkeypatch):
     base, tokens = (
         hub.pretrained("AutoModel", tiny[kind]).eval(),
         Tokens(hub.pretrained("AutoTokenizer", tiny[kind]), 40),
@@ -40,6 +40,7 @@ def test_fast_forms_agree_with_transformers(kind, lone, tiny, tmp_path):
     at = [(0, 2, len(row.ids) - 1)[: 1 if lone else 1 + index % 3] for index, row in enumerate(rows)]
     truth = backends.exact_states(base, tokens)(rows, at)
     (tmp_path / "m.onnx").write_bytes(int8.convert(weights, Batch.of(rows[:8], tokens.pad), lone))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     quantised = Runner("int8", int8.Int8Session(weights, tmp_path / "m.onnx"), tokens.pad, 64, workers=2)
 
     def in_torch(dtype):

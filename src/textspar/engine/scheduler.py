@@ -11,7 +11,8 @@ from textspar.core.errors import ModelError
 
 T = TypeVar("T")
 IN_FLIGHT = 256
-_ROUND = 1 << 18  # characters served at a time, oldest search first, so that rows finish steadily
+ROUND = 1 << 18  # characters served at a time, oldest search first, so that rows finish steadily
+_AHEAD = 4  # rounds of open requests, beyond which younger searches wait
 _MOST_SKIPS = 8  # rounds for which a service with work may be passed over
 _PATIENCE = 5.0  # seconds without a finished search, after which half as many advance
 _FEWEST = 4  # searches that advance
@@ -76,13 +77,15 @@ def _serve(service: Service, takers: list[tuple[_Task[T], int]]) -> None:
         task.answers[slot] = list(islice(replies, len(task.asks.pop(slot).items)))
 
 
-def _next_round(tasks: list[_Task[T]], skips: Counter[Service]) -> tuple[Service, list[tuple[_Task[T], int]]]:
+def _next_round(
+    tasks: list[_Task[T]], skips: Counter[Service], round_size: int
+) -> tuple[Service, list[tuple[_Task[T], int]]]:
     """`skips` counts the rounds that each service has waited, so that a search never waits for slower ones to end."""
     sizes: dict[Service, int] = {}
     takers: dict[Service, list[tuple[_Task[T], int]]] = {}
     for task in tasks:
         for slot, (service, _, size) in task.asks.items():
-            if sizes.setdefault(service, 0) < _ROUND:
+            if sizes.setdefault(service, 0) < round_size:
                 sizes[service] += size
                 takers.setdefault(service, []).append((task, slot))
     overdue = [service for service in sizes if skips[service] >= _MOST_SKIPS]
@@ -124,31 +127,38 @@ def _advance(task: _Task[T]) -> None:
     task.answers, task.error = [[] for _ in asks], None
 
 
-def run(searches: Iterable[Steps[T]], in_flight: int = IN_FLIGHT) -> Iterator[T]:
-    """Yield each search's result as it ends. A finished slot is refilled at once."""
+def run(
+    searches: Iterable[Steps[T]], in_flight: int = IN_FLIGHT, round_size: int = ROUND, until: Callable[[], bool] = bool
+) -> Iterator[T]:
+    """Yield each search's result as it ends. A finished slot is refilled at once.
+
+    Once `until()` is true, the searches that have not ended are dropped.
+    """
     queue = iter(searches)
     tasks: list[_Task[T]] = []
     skips, focus = Counter[Service](), _Focus(in_flight)
     while True:
-        waiting = sum(each.size for task in tasks for each in task.asks.values())
-        asking = 0  # so many of the oldest have a request open
-        while asking < focus.width(asking or len(tasks)):
+        asking = waiting = 0  # so many of the oldest have requests open, of so many characters
+        while asking < focus.width(asking or len(tasks)) and waiting < _AHEAD * round_size:
+            if until():
+                return
             if asking == len(tasks):
-                steps = next(queue, None) if not tasks or waiting < 16 * _ROUND else None
+                steps = next(queue, None)
                 if steps is None:
                     break
                 tasks.append(_Task(steps))
-                waiting += _ROUND // 64
             try:
                 _advance(tasks[asking])
-                asking += 1
             except StopIteration as end:
                 del tasks[asking]
                 focus.one_ended()
                 yield end.value
+            else:
+                waiting += sum(each.size for each in tasks[asking].asks.values())
+                asking += 1
         if not tasks:
             return
-        _serve(*_next_round(tasks[:asking], skips))
+        _serve(*_next_round(tasks[:asking], skips, round_size))
 
 
 def run_one(steps: Steps[T]) -> T:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from textspar.attacks.choice import Attacks
-from textspar.core import files
+from textspar.core import files, progress
 from textspar.jobs.auditing import resume
 from textspar.jobs.auditing.description import describe, helper_revisions, invocation
 from textspar.jobs.auditing.execution import AttackRunner
@@ -52,7 +52,7 @@ def audit(model: Any, data: Any, attacks: Attacks = None, **options: Any) -> Aud
     loaded = opened(model, job.setup.options, job.settings.language)
     runner = PaidRunner(job, loaded) if job.pays_for(loaded) else AttackRunner(job, loaded)
 
-    with runner.preparing() as victim:
+    with runner.preparing() as victim, progress.waiting("Scoring unedited rows", job.settings.progress):
         plan = make_plan(job, victim)
         run = describe(plan, measure(plan, BEFORE_ATTACKS))
     run["about"]["invocation"] = invocation(plan, data, attacks)

@@ -109,6 +109,15 @@ class AuditSettings(AttackSettings, SampleSettings):
     quote: Annotated[
         bool, _running("summary.md quotes the texts of rows, and does not only give their numbers.", stored=False)
     ] = False
+    workers: Annotated[
+        int | None,
+        _running(
+            "Processes that attack rows. Default: one for each core, but only one for code of your own.",
+            must=AT_LEAST_1,
+            metavar="N",
+            stored=False,
+        ),
+    ] = None
     ray: Ray = None
 
     def __post_init__(self) -> None:
@@ -117,6 +126,7 @@ class AuditSettings(AttackSettings, SampleSettings):
             self.queries is not None or not self.budget_is_threat_model, "--budget-is-threat-model needs --queries."
         )
         require(not (self.total_queries and self.ray), "--total-queries is counted in one process. Leave out --ray.")
+        require(not (self.workers and self.ray), "A Ray cluster decides how many workers it has. Leave out --workers.")
         require(
             self.at_false_positives is None or (self.threshold is None and self.thresholds_from is None),
             "--at-false-positives sets the threshold itself. Leave out --threshold and --thresholds-from.",

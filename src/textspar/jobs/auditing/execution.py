@@ -1,4 +1,4 @@
-"""Runs the attacks, here or on Ray, and logs each result with the time and work that it took."""
+"""Runs the attacks, on this machine's cores or on Ray, and logs each result with the time and work that it took."""
 
 import os
 import time
@@ -6,16 +6,20 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from textspar.attacks import combined, runtime_warning
 from textspar.attacks.attacker import Attacker
 from textspar.attacks.base import Attack
+from textspar.attacks.choice import resources
 from textspar.core import progress as progress_bar
-from textspar.engine import sharding
+from textspar.engine import scheduler, sharding
+from textspar.engine.helpers import NotLoaded
 from textspar.engine.sharding import SentModel
 from textspar.engine.victim import Victim
+from textspar.engine.workers import WorkerPool
+from textspar.jobs.auditing import processes
 from textspar.jobs.auditing.job import Job
 from textspar.jobs.auditing.plan import AuditPlan
 from textspar.jobs.auditing.setup import AuditRow, Setup
@@ -24,6 +28,7 @@ from textspar.models.http.settings import HttpSettings, shared_among
 from textspar.records import run_folder
 from textspar.records.result import Result
 
+_ALONE = 1.0  # seconds of an attack before workers are worth starting; it also loads what they will share
 _SHARD = 32  # rows
 _SAVED_EVERY = 5  # seconds, for the time and work; each result is saved at once
 
@@ -59,13 +64,66 @@ def _start(setup: Setup, workers: int, served: bool) -> Callable[[], Callable[[A
 RunAttack = Callable[[Attack, list[AuditRow], Counter[str]], Iterator[Result]]
 
 
+class _OnThisMachine:
+    """In this process until an attack proves slow, and from then on in workers. What they fail at is done here."""
+
+    def __init__(self, plan: AuditPlan) -> None:
+        self.plan, self.setup, self.attacker = plan, plan.job.setup, plan.attacker
+        self.rows, self.workers = {row.number: row for row in plan.rows}, WorkerPool(self._in_worker)
+
+    def __enter__(self) -> RunAttack:
+        return self._run
+
+    def __exit__(self, *_: object) -> None:
+        self.workers.stop()
+
+    def _run(self, attack: Attack, rows: list[AuditRow], usage: Counter[str]) -> Iterator[Result]:
+        left = {row.number: row for row in rows}
+        count = cache(partial(processes.count, self.plan))
+        slow_from = time.perf_counter() + (0 if self.setup.settings.workers else _ALONE)
+
+        def wants_workers() -> bool:
+            return len(left) > 1 and time.perf_counter() >= slow_from and count() > 1
+
+        if not self.workers.running:
+            for result in self.setup.results(self.attacker, attack, rows, until=wants_workers):
+                del left[result.row]
+                yield result
+        if left:
+            yield from self._spread(attack, left, usage)
+        if left:
+            yield from self.setup.results(self.attacker, attack, list(left.values()))
+
+    def _spread(self, attack: Attack, left: dict[int, AuditRow], usage: Counter[str]) -> Iterator[Result]:
+        """Takes the finished rows out of `left`. A helper model is loaded here, once, and new workers share it."""
+        if not self.workers.running:
+            self.workers.start(processes.count(self.plan), spare=processes.WORKER_BYTES // 2)
+        for outcome, used in self.workers.spread(attack.name, list(left)):
+            usage.update(used)
+            if isinstance(outcome, NotLoaded):
+                self.workers.stop()
+                scheduler.run_one(self.attacker.context.helpers.ask(*outcome.args))
+                yield from self._spread(attack, left, usage)
+                return
+            if outcome.status != "error":
+                del left[outcome.row]
+                yield outcome
+
+    def _in_worker(self, name: str, numbers: list[int]) -> Iterator[tuple[Result | NotLoaded, dict[str, float]]]:
+        attack, rows = self.plan.job.attacks[name].attack, [self.rows[each] for each in numbers]
+        self.attacker.context.helpers.may_load = False
+        _usage(self.attacker)  # the parent counts what it did before the fork
+        try:
+            for result in self.setup.results(self.attacker, attack, rows):
+                yield result, _usage(self.attacker)
+        except NotLoaded as missing:
+            yield missing, _usage(self.attacker)
+
+
 @contextmanager
-def _here_or_on_ray(setup: Setup, attacker: Attacker) -> Iterator[RunAttack]:
-    ray = setup.settings.ray
-    if not ray:
-        yield lambda attack, rows, _: setup.results(attacker, attack, rows)
-        return
-    served = attacker.victim.model.server is not None
+def _on_ray(plan: AuditPlan, ray: str) -> Iterator[RunAttack]:
+    setup = plan.job.setup
+    served = plan.victim.model.server is not None
     with sharding.connect(ray) as cluster, sharding.actors(_start(setup, cluster.workers, served), ray) as spread:
 
         def sharded(attack: Attack, rows: list[AuditRow], usage: Counter[str]) -> Iterator[Result]:
@@ -89,15 +147,17 @@ class AttackRunner:
         yield self.job.setup.victim(self.model)
 
     def attack(self, plan: AuditPlan, log: run_folder.Log) -> None:
-        """Add every result that the log lacks."""
-        with _here_or_on_ray(self.job.setup, plan.attacker) as run_attack:
-            for each in self.job.attacks.values():
+        """Add every result that the log lacks. Attacks that have nothing to load go first, and so report soon."""
+        ray = self.job.settings.ray
+        with _on_ray(plan, ray) if ray else _OnThisMachine(plan) as run_attack:
+            for each in sorted(self.job.attacks.values(), key=lambda each: bool(resources(each.attack))):
                 attack_rows(plan, log, each.attack, run_attack)
 
 
 def attack_rows(plan: AuditPlan, log: run_folder.Log, attack: Attack, run_attack: RunAttack) -> None:
     """Run one attack on the rows that have no result of it yet."""
-    for result in combined.inherited(attack, log.results):
+    names = list(plan.job.attacks)
+    for result in combined.inherited(attack, sorted(log.results, key=lambda result: names.index(result.attack))):
         log.add(result)
     attacker, done = plan.attacker, {result.row for result in log.results if result.attack == attack.name}
     todo = [row for row in plan.rows if row.number not in done]
@@ -106,10 +166,14 @@ def attack_rows(plan: AuditPlan, log: run_folder.Log, attack: Attack, run_attack
     runtime_warning.warn(attack, attacker.victim, [row.input for row in todo], attacker.field, attacker.budget)
     usage: Counter[str] = Counter(log.run["usage"].get(attack.name, {}))
     earlier, started, saved = log.run["seconds"].get(attack.name, 0), time.perf_counter(), 0.0
-    with progress_bar.bar(attack.name, len(plan.rows), len(done), plan.job.settings.progress) as advance:
+    fooled = sum(result.status == "fooled" for result in log.results if result.attack == attack.name)
+    place = len({result.attack for result in log.results} | {attack.name})
+    title = f"{attack.name} ({place} of {len(names)})" if len(names) > 1 else attack.name
+    with progress_bar.bar(title, len(plan.rows), len(done), plan.job.settings.progress) as advance:
         for count, result in enumerate(run_attack(attack, todo, usage), 1):
             log.add(result)
-            advance()
+            fooled += result.status == "fooled"
+            advance(note=f"{fooled} fooled", timed=result.status != "misclassified")
             elapsed = time.perf_counter() - started
             if elapsed > saved + _SAVED_EVERY or count == len(todo):
                 usage.update(_usage(attacker))

@@ -1,6 +1,6 @@
 """An audit's settings, and from them the model, the rows and the attacker."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ from textspar.settings.model import ModelOptions
 
 HONEST_ROWS = 2000  # that are scored for false positives, unless a gate needs more
 _CHARACTERS_IN_FLIGHT = 1 << 16
+_SMALL_ROUND = 1 << 15  # characters. Where each is slow to read, larger batches gain nothing, and rows would end late
 
 
 class AuditRow(NamedTuple):
@@ -105,7 +106,16 @@ class Setup:
         rule = model.rule if level is None else model.rule.with_threshold(level, only, len(model.labels))
         return rule if only is None else rule.narrowed(only)
 
-    def results(self, attacker: Attacker, attack: Attack, rows: Sequence[AuditRow]) -> Iterator[Result]:
+    def results(
+        self, attacker: Attacker, attack: Attack, rows: Sequence[AuditRow], until: Callable[[], bool] = bool
+    ) -> Iterator[Result]:
         # A search's memory grows with its text.
         fitting = _CHARACTERS_IN_FLIGHT * len(rows) // sum(len(str(row.input)) for row in rows)
-        return scheduler.run((attacker(attack, *row) for row in rows), min(self.in_flight, max(fitting, 4)))
+        model = attacker.victim.model
+        is_slow = not model.server and (attacker.victim.has_layers or (model.whitebox and model.whitebox.costly))
+        return scheduler.run(
+            (attacker(attack, *row) for row in rows),
+            min(self.in_flight, max(fitting, 4)),
+            _SMALL_ROUND if is_slow else scheduler.ROUND,
+            until,
+        )

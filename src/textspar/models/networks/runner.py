@@ -41,11 +41,11 @@ class Runner:
                     raise
                 self.batch_tokens = min(self.batch_tokens, sum(lengths)) // 2
 
-    def _even_batches(self, lengths: list[int]) -> list[list[int]]:
+    def _even_batches(self, lengths: list[int], workers: int) -> list[list[int]]:
         """As many tokens in each batch, and as many batches for each worker, so that the workers end together."""
         order = np.argsort(lengths, kind="stable")[::-1]
         ends = np.cumsum(np.array(lengths)[order])
-        count = self.workers * -(-ends[-1] // (self.batch_tokens * self.workers))
+        count = workers * -(-ends[-1] // (self.batch_tokens * workers))
         parts = np.split(order, np.searchsorted(ends, ends[-1] * np.arange(1, count) / count, "right"))
         return [part.tolist() for part in parts if len(part)]
 
@@ -56,9 +56,10 @@ class Runner:
             with torch.inference_mode():
                 return self.forward(Batch.of([rows[i] for i in indices], self.pad), picked)
 
-        batches = self._even_batches(lengths) if self.workers else list(cut_batches(lengths, self.batch_tokens))
-        if self.workers > 1 and len(batches) > 1:
-            pool = ThreadPoolExecutor(self.workers)
+        workers = min(self.workers, torch.get_num_threads())  # a forked copy of this process has one thread
+        batches = self._even_batches(lengths, workers) if workers else list(cut_batches(lengths, self.batch_tokens))
+        if workers > 1 and len(batches) > 1:
+            pool = ThreadPoolExecutor(workers)
             try:
                 outputs = list(pool.map(run, batches))
             finally:
