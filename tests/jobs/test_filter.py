@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import textspar
 from textspar.layers.published import RandomMasks
-from textspar.training.defenses.backstop import shared_bars
+from textspar.training.sharing import ByClass, shared_bars
 
 CALM = ["see", "you", "at", "lunch", "tomorrow", "thanks", "mum", "home", "later", "dinner", "sorry", "the", "garden"]
 GUILTY = ["prize", "claim", "winner", "urgent", "voucher", "bonus", "jackpot", "unsubscribe"]
@@ -180,8 +180,10 @@ def test_a_weak_backstop_gets_less_of_the_rate():
     model = rng.normal(size=len(guilty)) + 3 * guilty
 
     def share_of(backstop):
-        bar, model_bar = shared_bars(backstop[~guilty], np.array([backstop, model]), guilty, 0.05)
+        own = ByClass.of(backstop, guilty)
+        bar, model_bar = shared_bars(own, own, ByClass.of(model, guilty), 0.05)
         assert ((backstop > bar) | (model > model_bar))[~guilty].mean() == pytest.approx(0.05, abs=0.001)
         return (backstop > bar)[~guilty].mean() / 0.05
 
-    assert share_of(rng.normal(size=len(guilty))) < 0.15 < 0.75 < share_of(rng.normal(size=len(guilty)) + 4 * guilty)
+    useless, weaker, better = (share_of(rng.normal(size=len(guilty)) + gap * guilty) for gap in (0, 2, 4))
+    assert useless < 0.15 < weaker < 0.75 < better

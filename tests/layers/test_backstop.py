@@ -46,6 +46,11 @@ def test_a_passage_is_the_best_of_all_runs_and_counts_a_feature_once(layer):
         assert score(layer, " ".join(words)) == pytest.approx(best)
 
 
+def test_a_passage_has_a_thousand_words_at_most(layer):
+    near, far = (score(replace(layer, calm=0), f"prize {'the ' * gap}claim") for gap in (998, 999))
+    assert (near, far) == (5, 3)
+
+
 def test_no_padding_lowers_the_score_and_a_woven_word_takes_only_calm(layer):
     rng, spam = Random(2), "claim your free prize"
     for _ in range(50):
@@ -56,7 +61,8 @@ def test_no_padding_lowers_the_score_and_a_woven_word_takes_only_calm(layer):
 
 @pytest.mark.parametrize(
     "written",
-    ["PRIZE!", "pr1ze", "prіze", "pr*ze", "p.r.i.z.e", "p r i z e", "pr ize", "priiiize", "pirze", "przie", "prze",
+    ["PRIZE!", "pr1ze", "prіze", "pr*ze", "p.r.i.z.e", "p r i z e", "p r i z", "b.r.i.z.e",
+     "pr ize", "priiiize", "pirze", "przie", "prze",
      "ⓟⓡⓘⓩⓔ", "pri\u200bze", "p̶r̶i̶z̶e̶", "yourprize",
      "pr丨ze", "przie" + "." * 40, "priiii" + "i" * 40 + "ze", "przie://", "\u202eezirp\u202c", "cevmr"],
 )  # fmt: skip
@@ -96,6 +102,14 @@ def test_what_an_encoding_hides_is_scored(layer, hide):
 def test_writing_that_nothing_can_read_is_evidence(layer):
     assert score(layer, "҂☈ꓘɰ☡ꓘ҂") == pytest.approx(WEIGHTS[ODD] - CALM)
     assert score(replace(layer, usual=1e6), "҂☈ꓘɰ☡ꓘ҂") == 0
+
+
+@pytest.mark.parametrize(
+    ("written", "is_odd"),
+    [("尺乇卂ㄥ", True), ("东京大学", False), ("謝謝你的幫忙，我們明天再見", False), ("ありがとう", False)],
+)
+def test_rare_chinese_characters_in_english_are_odd_and_a_quotation_is_not(layer, written, is_odd):
+    assert (score(layer, f"they said {written} to me") > 0) == is_odd
 
 
 def test_the_reason_names_the_passage_and_the_reading(layer):

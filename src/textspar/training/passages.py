@@ -18,8 +18,11 @@ from textspar.layers.restore.reader import Reader
 from textspar.lexicon.languages import Language
 
 FOLDS = 4
-_STEPS, _LEARNING_RATE = 80, 0.1
-_L1, _L1_BY_ROW, _L2 = 0.25, 1e-4, 0.3  # the first two keep out words that only chance has made guilty
+_STEPS, _LEARNING_RATE = 60, 0.15
+_L1, _L2 = 0.2, 3.0  # on a weight over its feature's scale
+_LEAST_SCALE, _ODD_SCALE = 0.05, 3.0
+_REPLANNED = 4  # steps, after which the attacker chooses the words to edit again
+_CACHED = 200_000  # words
 _EDITED = 0.15  # the share of a text's words that an attacker damages
 _WOVEN = 1.5  # how much longer calm words between the others make a passage
 _ERASED = 0.5  # how much a text whose most guilty words cannot be read at all counts, for the weight of odd writing
@@ -32,7 +35,7 @@ class Examples(NamedTuple):
 
     texts: Sequence[str]
     guilty: np.ndarray  # for each text, whether it has the guarded class
-    targets: np.ndarray  # the probability that it should get
+    counts: np.ndarray  # how much it counts, up to 1
     folds: np.ndarray  # the fold that holds it out
 
 
@@ -48,16 +51,19 @@ def features_of(originals: Sequence[str], language: Language) -> list[str]:
     return [ODD, CAPITALS, LINK, *DIGITS.values(), *signs, *privacy.storable_counts(originals, words_of).words]
 
 
-def fit(examples: Examples, names: Sequence[str], reader: Reader, usual: float, calm: float) -> list[dict[str, float]]:
-    """For each fold, the weights of the features `names` that were fitted on the other folds.
+def fit(
+    examples: Examples, names: Sequence[str], reader: Reader, usual: float, calm: float
+) -> tuple[list[dict[str, float]], Words]:
+    """For each fold, the weights of the features `names` that were fitted on the other folds; and how texts were read.
 
     A first fit on the words as they are written says which are guilty, so that the others can be read as those.
     """
     unspaced = [name for name in names if UNSPACED.search(name)]  # only the matcher can find those
-    literal = Words({word: len(word) ** 2 for word in unspaced}, unspaced, reader, usual)
-    first = _Problem(examples, names, literal, calm).solved(np.ones(len(examples.texts), bool))
-    problem = _Problem(examples, names, Words(first, matched_words(first, calm), reader, usual), calm)
-    return [problem.solved(examples.folds != fold) for fold in range(FOLDS)]
+    literal = Words({word: len(word) ** 2 for word in unspaced}, unspaced, reader, usual, _CACHED)
+    first = _Problem(examples, names, literal, calm).solved(examples.counts)
+    words = Words(dict.fromkeys(names, 1e-6) | first, matched_words(first, calm), reader, usual, _CACHED)
+    problem = _Problem(examples, names, words, calm)
+    return [problem.solved(examples.counts * (examples.folds != fold)) for fold in range(FOLDS)], words
 
 
 class _Texts:
@@ -113,39 +119,63 @@ class _Problem:
         self.attacked = _Texts([texts[at] for at in np.flatnonzero(examples.guilty)], features)
         self.left = _left_by_a_slip(words, names)
 
-    def solved(self, used: np.ndarray) -> dict[str, float]:
-        """The weights for the texts that are `used`, by Adam. None goes below zero, so no word calms beyond `calm`."""
-        weights, bias = np.full(len(self.names), self.calm + 0.05), -2.0
+    def solved(self, counts: np.ndarray) -> dict[str, float]:
+        """The weights for texts that count so much, by Adam. None goes below zero, so no word calms beyond `calm`."""
+        scales = self._scales(counts)
+        pace = np.minimum(scales, 1)
+        weights, bias = (self.calm + 0.05) * pace, -2.0
         mean, variance = np.zeros(len(weights) + 1), np.zeros(len(weights) + 1)
         for step in range(1, _STEPS + 1):
-            gradient = self._gradient(weights, bias, used)
+            if step % _REPLANNED == 1:
+                edited = self.attacked.edited(self.attacked.scores(weights * (1 - self.left)))
+                erased = self.attacked.edited(self.attacked.scores(weights))
+            gradient = self._gradient(weights, bias, counts, edited, erased)
+            gradient[:-1] += _L1 / scales + _L2 * weights / scales**2
             mean, variance = 0.9 * mean + 0.1 * gradient, 0.99 * variance + 0.01 * gradient**2
             direction = mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.99**step)) + 1e-8)
-            change = _LEARNING_RATE * (1 - 0.8 * step / _STEPS) * direction
-            weights, bias = (weights - change[:-1]).clip(min=0), bias - 2 * change[-1]
+            change = _LEARNING_RATE * (1 - 0.9 * step / _STEPS) * direction
+            weights, bias = (weights - pace * change[:-1]).clip(min=0), bias - 2 * change[-1]
         return {name: weight for name, weight in zip(self.names, weights.tolist(), strict=True) if weight > 0.02}
 
-    def _gradient(self, weights: np.ndarray, bias: float, used: np.ndarray) -> np.ndarray:
-        """For the weights and then the bias. A guilty text counts half as it is, and half after slips and weaving."""
-        guilty, targets = self.examples.guilty, self.examples.targets
+    def _scales(self, counts: np.ndarray) -> np.ndarray:
+        """The logarithm of how much commoner a feature is in guilty texts, as Wang and Manning (2012) scale features.
+
+        So weight goes to the words that honest texts hardly have, which is what a low false-positive rate needs.
+        """
+        guilty, honest = counts * self.examples.guilty, counts * ~self.examples.guilty
+        in_guilty = (self.plain.gradient(guilty[self.plain.text]) + 0.5) / (guilty.sum() + 1)
+        in_honest = (self.plain.gradient(honest[self.plain.text]) + 1) / (honest.sum() + 1)
+        scales = np.log(in_guilty / in_honest).clip(min=_LEAST_SCALE)
+        scales[0] = _ODD_SCALE  # attackers write oddly, whether or not the rows do
+        return scales
+
+    def _gradient(
+        self, weights: np.ndarray, bias: float, counts: np.ndarray, edited: np.ndarray, erased: np.ndarray
+    ) -> np.ndarray:
+        """For the weights and then the bias. A guilty text counts half as it is, and half after slips and weaving.
+
+        Args:
+            weights: Of the features.
+            bias: The log-odds of a text without any.
+            counts: How much each text counts.
+            edited: For each word of the guilty texts, whether it gets a slip.
+            erased: And whether it is damaged past reading, in the trial that teaches the weight of odd writing.
+        """
+        guilty = self.examples.guilty
         best, inside = self.plain.worst_passages(self.plain.scores(weights) - self.calm)
-        errors = (sigmoid(best + bias) - targets) * np.where(guilty, 0.5, 1) * used
-        gradient = (
-            max(_L1, _L1_BY_ROW * len(used)) + _L2 * weights + self.plain.gradient(errors[self.plain.text] * inside)
-        )
+        errors = (sigmoid(best + bias) - guilty) * np.where(guilty, 0.5, 1) * counts
+        gradient = self.plain.gradient(errors[self.plain.text] * inside)
 
         def attacked(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             best, inside = self.attacked.worst_passages(scores - _WOVEN * self.calm)
-            errors = (sigmoid(best + bias) - targets[guilty]) * used[guilty]
+            errors = (sigmoid(best + bias) - 1) * counts[guilty]
             return errors, errors[self.attacked.text] * inside
 
         whole, slipped = self.attacked.scores(weights), self.attacked.scores(weights * self.left)
-        edited = self.attacked.edited(whole - slipped)
         more_errors, by_word = attacked(np.where(edited, slipped, whole))
         gradient += 0.5 * self.attacked.gradient(by_word * ~edited)
         gradient += 0.5 * self.attacked.gradient(by_word * edited) * self.left
 
-        erased = self.attacked.edited(whole)
         _, by_word = attacked(np.where(erased, weights[0], whole))
         gradient[0] += _ERASED * by_word[erased].sum()
         return np.append(gradient, errors.sum() + 0.5 * more_errors.sum())

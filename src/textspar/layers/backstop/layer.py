@@ -2,31 +2,25 @@
 
 import base64
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from textspar.core.text import Input, fields_of
 from textspar.layers import hidden
+from textspar.layers.backstop.passage import Passage, worst_passage
 from textspar.layers.backstop.words import ODD, TERM, Word, Words
-from textspar.layers.base import ScoringLayer
+from textspar.layers.base import ScoringLayer, Stakes
 from textspar.layers.restore import Restorer
 from textspar.layers.restore.lexicon import key
 
 _MOST_MATCHED = 1500  # words, to which damaged ones are matched
-_LONGEST_PASSAGE = 1000  # words
 _QUOTED = 200  # characters of a passage in a reason
 _HEX = re.compile(r"(?:(?:\\x|0x|%)?[0-9A-Fa-f]{2}[ :,]?){8,}+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{16,}+(?:\r?\n[A-Za-z0-9+/_-]{4,}+)*+")
-
-
-class Passage(NamedTuple):
-    score: float
-    words: list[Word]
 
 
 def matched_words(weights: Mapping[str, float], calm: float) -> list[str]:
@@ -58,9 +52,16 @@ def _as_text(content: bytes) -> Iterator[str]:
         yield hidden.seen(text).with_message()
 
 
+def worst_of(words: Words, weights: Mapping[str, float], calm: float, written: Input, read: Input) -> Passage:
+    """The worst passage of any field of a text, in either version."""
+    texts = dict.fromkeys([*fields_of(written), *fields_of(read)])
+    passages = (worst_passage(words.of(in_the_open(text)), weights, calm) for text in texts)
+    return max(passages, key=lambda passage: passage.score)
+
+
 @dataclass
 class Backstop(ScoringLayer):
-    """A passage scores the weights of its different features, less `calm` for each word. A text's worst one counts."""
+    """Blocks a text whose worst passage scores above the bar."""
 
     kind = "backstop"
     weights: dict[str, float]
@@ -79,29 +80,17 @@ class Backstop(ScoringLayer):
 
     def worst_passage(self, written: Input, read: Input) -> Passage:
         """In a text as it came, or as the other layers have read it."""
-        texts = dict.fromkeys([*fields_of(written), *fields_of(read)])
-        return max(map(self._worst_in, texts), key=lambda passage: passage.score)
+        return worst_of(self.words, self.weights, self.calm, written, read)
 
-    def _worst_in(self, text: str) -> Passage:
-        words = self.words.of(in_the_open(text))
-        counted = [at for at, word in enumerate(words) if word.score]
-        # For each counted word, the sum of the passage from it to the word in hand, with calm paid from the start.
-        sums = self.calm * np.array(counted, float)
-        last_seen: dict[tuple[str, float], int] = {}
-        best, first = Passage(0.0, []), 0
-        for last, at in enumerate(counted):
-            while at - counted[first] >= _LONGEST_PASSAGE:
-                first += 1
-            for feature in words[at].features:
-                name, share = feature
-                if name in self.weights:  # it is new to the passages that start after its last occurrence
-                    sums[max(last_seen.get(feature, -1) + 1, first) : last + 1] += share * self.weights[name]
-                    last_seen[feature] = last
-            start = first + int(sums[first : last + 1].argmax())
-            score = float(sums[start]) - self.calm * (at + 1)
-            if score > best.score:
-                best = Passage(score, words[counted[start] : at + 1])
-        return best
+    def stakes(self, written: str) -> Stakes:
+        """A feature is lost only with all the words of the worst passage that have it, so they share its weight."""
+        score, words = self.worst_passage(written, written)
+        holders = Counter(feature for word in words for feature in set(word.features))
+        loss: dict[str, float] = {}
+        for word in words:
+            own = sum(share * self.weights.get(name, 0) / holders[name, share] for name, share in set(word.features))
+            loss |= {chunk: max(own, loss.get(chunk, 0)) for chunk in word.written.split()}
+        return Stakes(score - self.bar, loss, self.calm)
 
     def lead(self, written: Input, read: Input) -> float:
         return self.worst_passage(written, read).score - self.bar

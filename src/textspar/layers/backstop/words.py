@@ -22,6 +22,7 @@ TERM = regex.compile(r"\p{L}[\p{L}\p{M}]*(?:['’]\p{L}+)?")
 SIGN = regex.compile(r"[\p{S}\p{P}]")
 _CHUNK = regex.compile(r"\S{1,256}")
 _SPACE_IN_UNSPACED = regex.compile(rf"(?<={UNSPACED.pattern})\s++(?={UNSPACED.pattern})")
+_CHINESE = regex.compile(r"[[\p{Han}\p{Bopomofo}]--\p{Lm}]", regex.V1)
 _WHOLE_LINK = regex.compile(r"\W*\w+://\w")
 _REPEATED = regex.compile(r"(.)\1{5,}")
 _LINK = regex.compile(r"(?i)://|www\.|\w\.(?:com|net|org|co|biz|info|ly)\b")
@@ -33,7 +34,7 @@ _COMMON, _RARE = 9.0, 12.0  # costs of a listed word, between which it counts mo
 _LIKELY = 1.0  # the most that it may cost for a character to stand for another letter
 _FULLY_ODD = 6.0  # how far above the usual a word's strangeness is when it counts in full
 _LONGEST_WORD = 32  # characters
-_CACHED, _LONGEST_CACHED = 20_000, 64  # words, and characters in one
+_LONGEST_CACHED = 64  # characters
 
 Features = tuple[tuple[str, float], ...]
 """Each with the share of its weight that counts."""
@@ -56,6 +57,18 @@ def strangeness(written: str, reader: Reader) -> float:
     return reader.writing.cost(written) - 2 * len(written)
 
 
+def _is_drawn(clause: str) -> bool:
+    """Whether Chinese characters seem chosen for their shapes: two or more, and a third of them, are rare ones."""
+    rare = sum(map(_is_rare, _CHINESE.findall(clause)))
+    return rare >= max(2, len(clause) / 3)
+
+
+def _is_rare(character: str) -> bool:
+    """Whether the national character sets of China, Taiwan and Japan all leave it out of their everyday part."""
+    everyday = (("gb2312", b"\xb0", b"\xd8"), ("big5", b"\xa4", b"\xc7"), ("euc_jp", b"\xb0", b"\xd0"))
+    return not any(first <= character.encode(name, "ignore") < end for name, first, end in everyday)
+
+
 class Words:
     """Scores the words of texts.
 
@@ -64,31 +77,34 @@ class Words:
         matched: The words that a damaged one may be read as, the most guilty first.
         reader: Knows the language's words, what its characters look like, and what honest writing is like.
         usual: The `strangeness` up to which a word is not odd.
+        cached: How many words it remembers.
     """
 
-    def __init__(self, weights: Mapping[str, float], matched: Sequence[str], reader: Reader, usual: float) -> None:
+    def __init__(
+        self, weights: Mapping[str, float], matched: Sequence[str], reader: Reader, usual: float, cached: int = 20_000
+    ) -> None:
         self.weights, self.reader, self.usual = weights, reader, usual
         self.matcher = Matcher(matched, self._character)
-        self._words = Cache[str, Word](_CACHED)
+        self._words = Cache[str, Word](cached)
 
     def of(self, text: str) -> list[Word]:
         """The words of a text. Neighbours count as one word where that gives the higher score."""
         if not text.isascii():
             text = _SPACE_IN_UNSPACED.sub("", text)
-        apart = [self._words.get(chunk) or self._remembered(self._read(chunk)) for chunk in _CHUNK.findall(text)]
-        found, at = [], 0
-        while at < len(apart):
-            word, count = apart[at], 1
-            for length in (_spelt_out(apart, at), 2):
+        known = self._words.get
+        apart = [known(chunk) or self._remembered(self._read(chunk)) for chunk in _CHUNK.findall(text)]
+        found, taken = [], 0
+        for at in [at for at in range(len(apart) - 1) if apart[at].doubt or apart[at + 1].doubt]:
+            if at < taken:
+                continue
+            for length in (_spelt_out(apart, at), 2) if apart[at].is_letter else (2,):
                 parts = apart[at : at + length]
-                if len(parts) > 1 and (parts[0].doubt or parts[1].doubt):
-                    joined = self._joined(parts)
-                    if joined.score > sum(part.score for part in parts):
-                        word, count = joined, len(parts)
-                        break
-            found.append(word)
-            at += count
-        return found
+                joined = self._joined(parts) if parts else None
+                if joined and joined.score and joined.score > sum(part.score for part in parts):
+                    found += [*apart[taken:at], joined]
+                    taken = at + len(parts)
+                    break
+        return found + apart[taken:]
 
     def doubt(self, term: str) -> float:
         """How far a word counts as a slip for another: 0 if it is common, 1 if rare, and infinity if it is unknown."""
@@ -112,7 +128,7 @@ class Words:
         features: Features = ()
         if _may_spell(plain) and all(len(part.written) <= _LONGEST_WORD for part in parts):
             if len(parts) > 2:
-                features = self._worst(self._whole(plain, 1), self._within(plain))
+                features = self._worst(self._whole(plain, 1, ends_too=True), self._within(plain))
             else:
                 features = self._whole(plain, int(inf in (parts[0].doubt, parts[1].doubt)))
         return self._remembered(Word(written, features, self._score(features)))
@@ -122,6 +138,8 @@ class Words:
         terms = [key(term) for term in TERM.findall(plain)]
         if self._is_clause(plain):
             features = self._within(plain) + _shape(plain)
+            if not self.reader.lexicon.unspaced and _is_drawn(plain):
+                features += ((ODD, 1.0),)
             return Word(written, features, self._score(features))
         if len(plain) > _LONGEST_WORD or _WHOLE_LINK.match(plain):  # a link or a key, in which chance spells much
             parts = (self._worst(((term, 1.0),), self._within(term, 6)) for term in terms if len(term) > 3)
@@ -131,7 +149,9 @@ class Words:
         features = tuple(feature for term in terms for feature in self._term(term))
         is_one_word = len(terms) == 1 and len(plain.strip(_SENTENCE_MARKS)) == len(terms[0])
         if not is_one_word and _may_spell(plain):
-            features = self._worst(features, self._whole(plain, int(doubt >= 1 or len(terms) > 2)))
+            features = self._worst(
+                features, self._whole(plain, int(doubt >= 1 or len(terms) > 2), ends_too=len(terms) > 2)
+            )
             if len(terms) > 1 and doubt >= 1:
                 features = self._worst(features, self._within(plain))
         features += _shape(unicodedata.normalize("NFKC", written))
