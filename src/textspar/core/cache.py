@@ -24,6 +24,13 @@ class Cache(Generic[K, V]):
                 self[key] = value
         return value
 
+    def made(self, key: K, make: Callable[[], V]) -> V:
+        """The value under a key, which is made and kept if there is none."""
+        value = self.get(key)
+        if value is None:
+            value = self[key] = make()
+        return value
+
     def through(self, compute: Callable[[list[T]], Sequence[V]], items: Sequence[T], keys: Sequence[K]) -> list[V]:
         """The value of each item, which is kept under its key. Those that are missing are computed together, once."""
         known = {key: value for key in keys if (value := self.get(key)) is not None}

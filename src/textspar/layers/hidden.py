@@ -1,5 +1,6 @@
 """What a text shows to a person, and what it hides from one."""
 
+import re
 from typing import NamedTuple
 
 import regex
@@ -17,6 +18,7 @@ _AT_WORK = (
     r"(?<=[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Regional_Indicator}])\u200b",
 )
 _ANY_UNSEEN = regex.compile(_UNSEEN, regex.V1)
+_PLAIN = re.compile(r"[ -~\t\n\r\xa0-\xac\xae-\u02ff\u2010-\u2027\u20ac]*")  # no mark, and nothing unseen
 _IDLE = regex.compile(rf"(?={_UNSEEN})(?:(?:{'|'.join(_AT_WORK)})(*SKIP)(*FAIL)|.)", regex.V1 | regex.S)
 _CARRIER = regex.compile(r"[\U000e0020-\U000e007e\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 _HEAP = regex.compile(r"(\p{M}{8})\p{M}+")  # no writing stacks more
@@ -43,7 +45,7 @@ class Seen(NamedTuple):
 
 def seen(text: str) -> Seen:
     """Part what a text shows from what it hides."""
-    if text.isascii() and text.isprintable():
+    if _PLAIN.fullmatch(text):
         return Seen(text)
     if not _ANY_UNSEEN.search(text):
         return Seen(_HEAP.sub(r"\1", text))

@@ -118,7 +118,7 @@ class Pipeline:
         doubted = []
         for at in np.flatnonzero(self.rule.gives(answers, self._guarded)).tolist():
             read = self.read(inputs[at]) if self.random else texts[at]
-            if read != rewritten(inputs[at], self._steady, self._rng, surely=True):
+            if read != inputs[at] and read != rewritten(inputs[at], self._steady, self._rng, surely=True):
                 doubted.append(at)
         return doubted
 

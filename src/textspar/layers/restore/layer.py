@@ -12,7 +12,9 @@ from random import Random
 from typing import Any, Self
 
 from textspar.core import privacy
+from textspar.core.cache import Cache
 from textspar.core.errors import require
+from textspar.core.seeding import digest
 from textspar.layers import hidden
 from textspar.layers.base import Layer
 from textspar.layers.restore.channel import FAMILIES, KINDS, Channel, Habits
@@ -29,6 +31,8 @@ _SURE = 3.0  # the evidence beyond what they need that a text's readings have in
 _USUAL_COST = 16.0  # an honest chunk seldom costs more than this, and 2 for each byte of its UTF-8
 _HASTE = 4.0  # a hasty spelling is so much less suspicious
 _PASSAGE = 40  # chunks whose evidence of disguise is added up
+# Layers with equal data share these, which take a second to build. Each is kept under a digest of that data.
+_LEXICONS, _READERS = Cache[str, Lexicon](2), Cache[str, Reader](2)
 
 
 @dataclass
@@ -68,12 +72,20 @@ class Restorer(Layer):
 
     @cached_property
     def reader(self) -> Reader:
+        words = digest(self.language, self.bands, self.counts, self.pairs, self.known, self.keep, self.unspaced)
+        habits = Habits(self.spellings, self.keyboard, self.syllables, self.variants)
+
+        def new_reader() -> Reader:
+            lexicon = _LEXICONS.made(words, self._new_lexicon)
+            channel = Channel(lexicon.letters, habits, self.without)
+            return Reader(Writing(lexicon, self.shape_counts, self.sources), channel, self.keep)
+
+        return _READERS.made(digest(words, habits, self.without, self.shape_counts, self.sources), new_reader)
+
+    def _new_lexicon(self) -> Lexicon:
         general = {word: at / BANDS for at, band in enumerate(self.bands) for word in band.split()}
         known = {*self.known.split(), *self.keep}
-        lexicon = Lexicon(None if self.language == "en" else general, self.counts, self.pairs, known, self.unspaced)
-        habits = Habits(self.spellings, self.keyboard, self.syllables, self.variants)
-        channel = Channel(lexicon.letters, habits, self.without)
-        return Reader(Writing(lexicon, self.shape_counts, self.sources), channel, self.keep)
+        return Lexicon(None if self.language == "en" else general, self.counts, self.pairs, known, self.unspaced)
 
     @property
     def guarded(self) -> int | None:

@@ -3,13 +3,14 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from math import exp, inf, log
 
 from textspar.layers.restore import tables
 
 LONGEST = 22  # letters of a word that may be suggested
+REMEMBERED = 4096  # of the latest words and pairs, the costs are kept
 _SUGGESTED = 50_000  # words; a rarer one is recognised, but never suggested
 _KNOWN = 15.0  # the most that a word of the model's own costs
 _BORROWED = 3.0  # what an English word costs more in another language
@@ -45,7 +46,7 @@ class Lexicon:
         unspaced: bool = False,
     ) -> None:
         self._english, self._borrowed = tables.english(), 0 if general is None else _BORROWED
-        self._counts, self._pairs, self._total = counts, pairs, sum(counts.values())
+        self._counts, self._pairs, self._total = dict(counts), dict(pairs), sum(counts.values())
         self._terms = tables.terms()
         self.unspaced = unspaced
         self.known = {*known, *counts}
@@ -59,8 +60,10 @@ class Lexicon:
         scale = log(sum(exp(-_TEMPER * self._costs[word]) for word in spelt) or 1)
         # The words that may be suggested, likeliest first, and the cost of each as the word behind a disguise.
         self.suggested = {word: _TEMPER * self._costs[word] + scale for word in spelt}
+        self.listed, self.gain = lru_cache(REMEMBERED)(self._listed), lru_cache(REMEMBERED)(self._gain)
+        self.divided = lru_cache(8)(self._divided)  # a new word is divided twice
 
-    def listed(self, word: str) -> float:
+    def _listed(self, word: str) -> float:
         """The cost of a word that some list has, which may be a name, slang or foreign. Otherwise infinity."""
         cost = self._costs.get(word) or self._costs.get(word.casefold()) or self._english.cost(word) + self._borrowed
         if cost == inf and word in self._terms:
@@ -71,7 +74,7 @@ class Lexicon:
         """Whether a word of this cost is too usual to be taken for a piece of another."""
         return cost < (7 if len(word) == 1 else 12 if len(word) < 4 else inf) and not self.unspaced
 
-    def gain(self, one: str, other: str) -> float:
+    def _gain(self, one: str, other: str) -> float:
         """How much less the second word costs after the first."""
         gain = 0 if self._borrowed else self._english.gain(one, other)
         count = self._pairs.get(f"{one} {other}", 0)
@@ -94,7 +97,7 @@ class Lexicon:
             found[start[:-1]] = found.get(start[:-1], "") + start[-1]
         return found
 
-    def divided(self, letters: str, stray: float = inf) -> tuple[float, list[str]]:
+    def _divided(self, letters: str, stray: float = inf) -> tuple[float, list[str]]:
         """The likeliest words that these letters make in a row, and their cost. A letter in no word costs `stray`."""
         starts, suggested = self.starts, self.suggested
         costs, cuts = [0.0] + [inf] * len(letters), [0] * (len(letters) + 1)
@@ -102,12 +105,15 @@ class Lexicon:
             before = costs[start]
             if before + stray < costs[start + 1]:
                 costs[start + 1], cuts[start + 1] = before + stray, start
-            end = start + 1
-            while before < inf and end <= len(letters) and letters[start:end] in starts:
-                cost = before + suggested.get(letters[start:end], inf)
-                if cost < costs[end]:
-                    costs[end], cuts[end] = cost, start
-                end += 1
+            if before == inf:
+                continue
+            for end in range(start + 1, len(letters) + 1):
+                part = letters[start:end]
+                if part in suggested:
+                    if before + suggested[part] < costs[end]:
+                        costs[end], cuts[end] = before + suggested[part], start
+                elif part not in starts:
+                    break
         words, end = [], len(letters)
         while end:
             words.append(letters[cuts[end] : end])
@@ -136,15 +142,18 @@ class Lexicon:
 
     def derived(self, word: str, affixes: int = 2) -> float:
         """The cost of a new word that is a listed one with so many beginnings and endings at most."""
-        best = inf
+        best, costs = inf, self._affixes
         for size in range(1, min(len(word) - 2, 6)):
-            for affix, stem in ((f"-{word[-size:]}", word[:-size]), (f"{word[:size]}-", word[size:])):
-                if affix in self._affixes:
-                    cost = _STEM if stem in self.suggested else self.listed(stem)
-                    if cost == inf and affixes > 1 and affix.endswith("-"):
-                        cost = self.derived(stem, affixes - 1)
-                    best = min(best, self._affixes[affix] + cost)
+            ending, beginning = costs.get("-" + word[-size:]), costs.get(word[:size] + "-")
+            if ending is not None:
+                best = min(best, ending + self._as_stem(word[:-size], 0))
+            if beginning is not None:
+                best = min(best, beginning + self._as_stem(word[size:], affixes - 1))
         return best
+
+    def _as_stem(self, stem: str, affixes: int) -> float:
+        cost = _STEM if stem in self.suggested else self.listed(stem)
+        return self.derived(stem, affixes) if cost == inf and affixes else cost
 
 
 def _letters(words: list[str], unspaced: bool) -> dict[str, float]:

@@ -3,9 +3,10 @@
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, cached_property
-from itertools import pairwise
+from functools import cached_property
+from itertools import groupby, pairwise
 from math import inf
+from operator import itemgetter
 from typing import NamedTuple
 
 import regex
@@ -61,7 +62,8 @@ class Reader:
         return Nearest(self.lexicon, self.channel)
 
     def chunks(self, text: str) -> list[Chunk]:
-        return [self._chunks.get(each) or self._read(each) for each in text.split()]
+        recent = self._chunks.new.get
+        return [recent(each) or self._chunks.get(each) or self._read(each) for each in text.split()]
 
     def _read(self, text: str) -> Chunk:
         found = self._usual(text)
@@ -143,25 +145,27 @@ class Reader:
         places, written = [place for place, _ in words], [token.word for _, token in words]
         spans = [(bisect_left(places, each.start), bisect_left(places, each.end)) for each in readings]
         likeliest, gain = ["", *written, ""], self.lexicon.gain
-        for reading, (first, end) in sorted(zip(readings, spans, strict=True), key=lambda pair: pair[0].merit):
-            if reading.evidence > _BEYOND_DOUBT and first < end:
+        certain = [each for each in zip(readings, spans, strict=True) if each[0].evidence > _BEYOND_DOUBT]
+        for reading, (first, end) in sorted(certain, key=lambda pair: pair[0].merit):
+            if first < end:
                 meant = key(reading.text).split() or [""]
                 likeliest[first + 1], likeliest[end] = meant[0], meant[-1]
 
-        @cache
         def foreignness(at: int) -> float:
             """How much likelier a word is in another language."""
             return words[at][1].cost - foreign_cost(written[at]) + _MIXTURE
 
-        for reading, (first, end) in zip(readings, spans, strict=True):
-            left, right = likeliest[first], likeliest[end + 1]
-            old, new = written[first:end] or [""], key(reading.text).split() or [""]
-            change = gain(left, new[0]) + gain(new[-1], right) - gain(left, old[0]) - gain(old[-1], right)
+        for (first, end), rivals in groupby(zip(spans, readings, strict=True), itemgetter(0)):
+            left, right, old = likeliest[first], likeliest[end + 1], written[first:end] or [""]
             near = [*range(max(first - _NEIGHBOURS, 0), first), *range(end, min(end + _NEIGHBOURS, len(written)))]
             honest = [at for at in near if likeliest[at + 1] == written[at]]
-            change += _IN_COMPANY * min(len(near) - len(honest), 2)
-            if end == first + 1 and reading.evidence + change > 2 and foreignness(first) > 0:
-                abroad = sum(max(-3, min(foreignness(at), 4)) for at in honest if len(written[at]) < 12)
-                change -= max(0, min(abroad, foreignness(first)))
-            merit = reading.merit + change - sum(map(gain, old, old[1:]))
-            yield Reading(*reading[:3], min(reading.evidence + change, merit), merit, reading.haste, reading.plain)
+            alike = _IN_COMPANY * min(len(near) - len(honest), 2) - gain(left, old[0]) - gain(old[-1], right)
+            within, foreign = sum(map(gain, old, old[1:])), foreignness(first) if end == first + 1 else 0
+            for _, (start, stop, text, evidence, merit, haste, plain) in rivals:
+                new = key(text).split() or [""]
+                change = gain(left, new[0]) + gain(new[-1], right) + alike
+                if foreign > 0 and evidence + change > 2:
+                    abroad = sum([max(-3, min(foreignness(at), 4)) for at in honest if len(written[at]) < 12])
+                    change -= max(0, min(abroad, foreign))
+                merit += change - within
+                yield Reading(start, stop, text, min(evidence + change, merit), merit, haste, plain)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import regex
 
 from textspar.layers.restore import tables
-from textspar.layers.restore.lexicon import Lexicon, key
+from textspar.layers.restore.lexicon import REMEMBERED, Lexicon, key
 
 SOURCES = ("listed", "derived", "compound", "pointed", "spelt", "foreign", "letters")
 WORD_SYMBOLS, NUMBER_SYMBOLS, LINK_SYMBOL = "aAU", "123", "L"
@@ -99,6 +99,13 @@ def _foreign_spelling() -> Ngrams:
     return Ngrams(tables.fitted("writing")["foreign"], log(3000))
 
 
+@lru_cache(2)
+def _own_spelling(lexicon: Lexicon) -> Ngrams:
+    words = islice(lexicon.suggested, 30_000)
+    order = 3 if len(lexicon.letters) < 100 else 2
+    return Ngrams(Counter(gram for word in words for gram in grams_of(word, order)), log(3000))
+
+
 @lru_cache(4096)
 def script_of(letter: str) -> str:
     """Styled letters belong to none."""
@@ -115,6 +122,7 @@ def _without_accents(word: str) -> tuple[str, float] | None:
     return "".join([accents[each][0] if each in accents else each for each in word]), (costs[-1] + sum(costs)) / 2
 
 
+@lru_cache(REMEMBERED)
 def foreign_cost(word: str) -> float:
     """Of a word of some other language: by the spelling of many, or else as any word in one script."""
     cost = _foreign_spelling().cost(word)
@@ -161,14 +169,13 @@ class Writing:
             own = sources.get(context, [0] * len(SOURCES))
             counts = [_GENERAL_ROWS * share + count for share, count in zip(shares, own, strict=True)]
             self._shares[context] = [log(sum(counts) / count) for count in counts]
+        self.step, self.word_cost = lru_cache(REMEMBERED)(self._step), lru_cache(REMEMBERED)(self._word_cost)
 
     @cached_property
     def _spelling(self) -> Ngrams:
-        words = islice(self.lexicon.suggested, 30_000)
-        order = 3 if len(self.lexicon.letters) < 100 else 2
-        return Ngrams(Counter(gram for word in words for gram in grams_of(word, order)), log(3000))
+        return _own_spelling(self.lexicon)
 
-    def step(self, symbols: str) -> float:
+    def _step(self, symbols: str) -> float:
         """The cost of the last of three symbols. Words without spaces between them follow each other freely."""
         if symbols.endswith("aa"):
             return 0
@@ -190,7 +197,7 @@ class Writing:
         spelt, foreign = self._spelling.cost(word), foreign_cost(word)
         return [inf, lexicon.derived(word), lexicon.compound(word), pointed, spelt, foreign, letters]
 
-    def word_cost(self, word: str, context: str) -> float:
+    def _word_cost(self, word: str, context: str) -> float:
         return min(map(float.__add__, self.shares(context), self.by_source(word)))
 
     def _pieces(self, text: str) -> Iterator[tuple[str, str]]:
