@@ -10,6 +10,7 @@ and tuning sentences only, and writes nothing: use that to choose settings.
 import argparse
 import csv
 import gzip
+import itertools
 import json
 import re
 import string
@@ -25,6 +26,7 @@ from statistics import fmean
 from rapidfuzz.distance import LCSseq
 
 from textspar.layers.restore.channel import FAMILIES
+from textspar.layers.restore.writing import foreign_cost
 from textspar.lexicon import characters, languages
 from textspar.lexicon.disguises import disguised
 from textspar.training.corpus import Corpus, Row
@@ -48,6 +50,7 @@ TRANSLATED = ("ko", "ja", "ru", "tr", "fi", "hi", "he", "vi", "fr", "pl")
 UNSEEN = {"styled": "styled", "spaced": "spacing", "split": "spacing+splits", "joined": "spacing+splits"}
 # Look-alikes in scripts that neither Unicode's confusables nor Ad-Word may speak for: only their glyphs are left.
 BY_GLYPH = "lookalikes+accents+styled"
+COPIES = itertools.count(1)
 
 
 def rows(folder, name):
@@ -238,10 +241,17 @@ def unseen(folder, choosing):
     return {**found, "look-alikes": {"no_data": share}}
 
 
+def with_empty_caches(layer):
+    """Equal layers share a reader, so this one differs from all others: by spaces, which part no words."""
+    layer = replace(layer, known=layer.known + " " * next(COPIES))
+    foreign_cost.cache_clear()
+    read(layer, "it has lodaed")
+    return layer
+
+
 def seconds(layer, texts):
     """Process CPU time for texts that are read for the first time, once the tables and their indexes are there."""
-    layer = replace(layer)  # with empty caches
-    read(layer, "it has lodaed")
+    layer = with_empty_caches(layer)
     start = time.process_time()
     for text in texts:
         read(layer, text)
@@ -290,8 +300,7 @@ def costly(folder, choosing):
 
 def memory(folder, choosing):
     """Megabytes that the layer holds on to after ever more messages: of emoji, then of the chunks that it keeps."""
-    rng, layer, found = Random(0), fitted(), {}
-    read(layer, "it has lodaed")
+    rng, layer, found = Random(0), with_empty_caches(fitted()), {}
     tracemalloc.start()
     for _ in range(1000):
         read(layer, "".join(chr(rng.randrange(0x1F600, 0x1F64F)) for _ in range(150)))

@@ -176,9 +176,17 @@ def test_junk_does_not_switch_it_off():
 
 
 def test_it_keeps_nothing_of_long_chunks():
-    layer = Restorer()
-    read("".join(chr(0x1F600 + at % 70) for at in range(150)), layer)
-    assert not layer.reader._chunks.new
+    long = "".join(chr(0x1F600 + at % 70) for at in range(150))
+    read(f"short {long}")
+    assert LAYER.reader._chunks.get("short") and not LAYER.reader._chunks.get(long)
+
+
+def test_layers_share_a_reader_just_when_their_data_is_equal():
+    layer = Restorer(counts={"zorblatt": 5})
+    assert Restorer(counts={"zorblatt": 5}, slips=20, guarded_class=1).reader is layer.reader
+    unseeing = replace(layer, without=["symbols"])
+    assert unseeing.reader is not layer.reader and unseeing.reader.lexicon is layer.reader.lexicon
+    assert (read("z0rblatt", layer), read("z0rblatt", Restorer())) == ("zorblatt", "z0rblatt")
 
 
 def test_a_lone_weak_guess_is_not_sure_and_two_are():

@@ -88,6 +88,13 @@ class Victim:
         """The screen's estimates cannot be counted as queries, so a model with an account offers none."""
         return self.model.whitebox is not None and not self.account and self.model.whitebox.screener() is not None
 
+    def terms(self) -> Callable[[str], tuple[str, ...]] | None:
+        """As the model's own, if the layers leave its score a sum. Like the screen, it is not for an account."""
+        model = self.model
+        if self.account or self.random or self.diagnosis.flat or not all(each.keeps_words for each in model.layers):
+            return None
+        return model.whitebox.terms() if model.whitebox else None
+
     @property
     def stride(self) -> int:
         """How many candidates to run before looking for a success. Small steps pay only where a pass is costly."""

@@ -16,6 +16,9 @@ class Layer:
     """Part of a saved model. Its fields are plain JSON, and are what textspar.json stores."""
 
     kind: ClassVar[str]
+    keeps_words: ClassVar[bool] = (
+        False  # whether it hands on nearly every word as it was written, or as it was meant
+    )
 
     @property
     def random(self) -> bool:
@@ -64,6 +67,8 @@ class VotingLayer(Layer):
 @dataclass
 class FlagLayer(Layer):
     """Marks a text as suspicious. It sees the text as it came, and changes neither it nor the model's answer."""
+
+    keeps_words = True
 
     def flags(self, text: str) -> bool:
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random, SystemRandom
 from typing import Any, NamedTuple, Self
 
@@ -126,6 +126,10 @@ class Whitebox(Classifier):
 
     def gradients(self, queries: Sequence[GradientQuery]) -> list[Gradient]:
         raise NotImplementedError
+
+    def terms(self) -> Callable[[str], tuple[str, ...]] | None:
+        """For two classes whose log-odds add up over the words that the model knows: finds those words in a text."""
+        return None
 
     def screener(self) -> Any:
         """What estimates an edit from the new word's tokens alone; None if the architecture does not allow it."""

@@ -13,8 +13,8 @@ from textspar.core.decision import DecisionRule
 from textspar.core.privacy import training_key
 from textspar.core.scores import Answers, by_largest
 from textspar.core.seeding import digest
-from textspar.core.text import Input, as_inputs
-from textspar.layers.base import Layer
+from textspar.core.text import Input, as_inputs, fields_of
+from textspar.layers.base import Layer, Stakes
 from textspar.layers.pipeline import Pipeline
 from textspar.models.classifier import Classifier, Seeds, Whitebox
 
@@ -132,6 +132,15 @@ class Defended(Classifier):
     def reasons(self, texts: Sequence[Input]) -> list[str | None]:
         """For each text that the `backstop` layer blocks, the passage and the readings that caused that; else None."""
         return [self.pipeline.reason(value) for value in as_inputs(texts)]
+
+    def stakes(self, value: Input, field: int, label: int) -> Stakes | None:
+        """Those of a second scorer that keeps a text in this class, with its lead over the rule's own threshold."""
+        scorer = self.pipeline.scorer
+        stakes = scorer.stakes(fields_of(value)[field]) if scorer and scorer.label == label else None
+        if scorer is None or stakes is None:
+            return None
+        raised = max(self.rule.cut(label, len(self.labels)) - scorer.cut, 0)
+        return stakes._replace(lead=stakes.lead - raised)
 
     def read_span(self, value: Input, field: int) -> tuple[int, int] | None:
         """The characters of the field that the model reads, or None when it reads everything."""

@@ -1,5 +1,6 @@
 """Decides which changes a ranker looks at closely, and remembers what it said of them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable
 from itertools import islice, zip_longest
@@ -69,6 +70,8 @@ class Shortlist:
                 return hinted, False
             fresh, known = self._fresh[at], self._known[at]
             wanted = max(len(self._added[at]) + ranker.depth * count, self._opened[at] + count)
+            if ranker.depth == 1 and self.space.rewrites:  # layers are slow to read: no more than may be picked here
+                wanted = max(len(self._added[at]) + math.ceil(count / (len(hinted) + 1)), self._opened[at])
             words = yield from self.space.words(at, wanted)
             known.add(ranker.key(at, self.space.honest(at)))
             for word, reading in islice(words.items(), self._opened[at], wanted):

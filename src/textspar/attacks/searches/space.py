@@ -50,6 +50,7 @@ class Space:
         self.allowed: set[Pair] = set()  # by the constraints on whole texts, as far as they have been asked
         self.banned: set[Pair] = set()
         self._honest: dict[int, str] = {}
+        self._options: dict[int, list[str]] = {}
         self._kept: dict[int, dict[str, str]] = {}
         self._unread: dict[int, Iterator[tuple[str, str]]] = {}
 
@@ -107,11 +108,21 @@ class Space:
                 return True
         return False
 
+    def options(self, position: int) -> Steps[list[str]]:
+        """A position's candidates before any has been read, in the order in which they will be."""
+        if position not in self._options:
+            self._options[position] = list((yield from self.trial.options(self.trial.text, position, flagged_too=True)))
+        return self._options[position]
+
+    def prefer(self, position: int, gains: Mapping[str, float]) -> None:
+        """Offer the `options` in the order of these gains, the largest first. It comes before any call of `words`."""
+        self._options[position].sort(key=gains.__getitem__, reverse=True)
+
     def words(self, position: int, count: int | None = None) -> Steps[dict[str, str]]:
         """From each candidate to its reading: at least `count` of them if there are so many, and by default all."""
         if position not in self._kept:
-            words = yield from self.trial.options(self.trial.text, position, flagged_too=True)
-            self._kept[position], self._unread[position] = {}, self._readings(position, list(words))
+            words = yield from self.options(position)
+            self._kept[position], self._unread[position] = {}, self._readings(position, words)
         kept = self._kept[position]
         kept.update(islice(self._unread[position], None if count is None else max(count - len(kept), 0)))
         return kept

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from textspar.attacks.searches.climb import Climb, Effort
 from textspar.attacks.searches.passages import Passages
 from textspar.attacks.searches.rankers import Gradients, Probes, Screening
+from textspar.attacks.searches.reach import narrow
 from textspar.attacks.searches.shrink import shrink
 from textspar.attacks.searches.space import Edits, Space
 from textspar.attacks.trial import Fooled, Trial
@@ -89,8 +90,6 @@ class _Stages:
 
     def run(self, may_screen: bool) -> Steps[None]:
         trial = self.trial
-        if not (yield from self.space.has_words()):
-            return
         try:
             yield from self._search(may_screen)
         except Fooled as success:
@@ -107,6 +106,10 @@ class _Stages:
             self.space.record((), victim.steering_scores((yield from trial.goal.verdict(trial.text.input))))
         else:
             self.space.record((), (yield from trial.baseline()))
+        if not self.settings.thorough:
+            yield from narrow(self.space)
+        if not (yield from self.space.has_words()):
+            return
         trusted = screens and (yield from self._with_the_screen())
         if not trusted or self.settings.thorough:
             if len(trial.positions) > _LONG:

@@ -38,6 +38,7 @@ _LEXICONS, _READERS = Cache[str, Lexicon](2), Cache[str, Reader](2)
 @dataclass
 class Restorer(Layer):
     kind = "restore"
+    keeps_words = True
     version: int = VERSION  # of the reader that it was fitted with
     caution: float = CAUTION  # the evidence that a change needs, as the logarithm of a ratio of probabilities
     slips: float = SLIPS  # the further evidence needed where honest people may have typed in haste

@@ -1,7 +1,7 @@
 """A scikit-learn model as a classifier. Its decision is its own `predict`, which need not be its largest score."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import combinations
@@ -171,6 +171,20 @@ class EstimatorClassifier(FunctionClassifier, Whitebox):
             chance = np.clip(level, 1e-12, 1 - 1e-12)
             leads[positive] = level if self._deciding == "decision_function" else np.log(chance / (1 - chance))
         return leads
+
+    def terms(self) -> Callable[[str], tuple[str, ...]] | None:
+        from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+
+        kinds = [type(step) for step in self._steps]
+        counts_words = kinds in ([TfidfVectorizer], [CountVectorizer], [CountVectorizer, TfidfTransformer])
+        is_linear = hasattr(self._final, "coef_") or hasattr(self._final, "feature_log_prob_")
+        if not (counts_words and is_linear) or len(self.labels) != 2 or self._own_rule.multi_label:
+            return None
+        counter = self._steps[0]
+        if counter.analyzer != "word" or counter.ngram_range[0] != 1:
+            return None
+        features, known = counter.build_analyzer(), counter.vocabulary_
+        return lambda text: tuple([each for each in features(text) if each in known])
 
     def identity(self) -> dict[str, object]:
         return {"kind": "estimator", "source": self.source, "fitted": digest(fitted_state(self.estimator))}

@@ -1,0 +1,109 @@
+"""Where a score is a sum over words, what an edit can gain at best is known before the layers have read it.
+
+Reading is what a search on a defended model spends its time on. So it is spared for the words that can be part of no
+success, and a row with no other words is closed at once.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from itertools import dropwhile
+
+import numpy as np
+
+from textspar.attacks.searches.space import Space
+from textspar.core.text import Replacement, Rewrite, Text
+from textspar.engine.scheduler import Steps, gather
+from textspar.layers.base import Stakes
+
+_LONGEST = 256  # words; a longer text allows so many edits that hardly a word is ruled out
+# A repair may misread a candidate as a word that helps, and a text's norm bends the sum. Together, these were seen to
+# add up to about this share of the best single gain.
+_LUCK = 0.6
+
+Hopes = dict[int, dict[str, float]]
+"""For each position that has candidates, the most that each can gain."""
+
+
+def narrow(space: Space) -> Steps[None]:
+    """Leave the trial only the positions that may be part of a success. The original has been scored."""
+    trial, victim, goal = space.trial, space.victim, space.trial.goal
+    if not space.rewrites or len(trial.positions) > _LONGEST:
+        return
+    _, falling = goal.rivals(space.scores[()])
+    stakes, terms = victim.model.stakes(trial.text.input, trial.text.field, falling), victim.terms()
+    if stakes:
+        yield from _by_stakes(space, stakes)
+    elif terms and not goal.at_floor(space.scores[()]):
+        yield from _by_weights(space, terms)
+
+
+def _all_options(space: Space) -> Steps[dict[int, list[str]]]:
+    found = yield from gather(map(space.options, space.trial.positions))
+    return {at: words for at, words in zip(space.trial.positions, found, strict=True) if words}
+
+
+def _by_stakes(space: Space, stakes: Stakes) -> Steps[None]:
+    """A second scorer blocks a text whatever the model says, so its bound holds in front of any model."""
+    text = space.trial.text
+    chunks = set(text.source.split())
+    unplaced = sum(loss for chunk, loss in stakes.loss.items() if chunk not in chunks)  # any edit might remove those
+    options = yield from _all_options(space)
+    hopes = {at: {word: most_taken(text, at, word, stakes) for word in words} for at, words in options.items()}
+    yield from _keep_useful(space, hopes, stakes.lead - unplaced)
+
+
+def most_taken(text: Text, position: int, word: str, stakes: Stakes) -> float:
+    """The most that an edit takes off the scorer's lead."""
+    start, end, new = text.replace(position, word).splice(position)
+    before = text.source[text.source.rfind(" ", 0, start) + 1 : start]
+    after = text.source[end:].partition(" ")[0]
+    old, edited = (before + text.source[start:end] + after).split(), (before + new + after).split()
+    lost = sum([stakes.loss.get(chunk, 0) for chunk in old if edited.count(chunk) < old.count(chunk)])
+    return lost + stakes.calm * max(len(edited) - len(old), 0)
+
+
+def _by_weights(space: Space, terms: Callable[[str], Hashable]) -> Steps[None]:
+    """A linear model loses the old word, and gets those that it knows in the new one, unless a repair comes between."""
+    goal, text, bare = space.trial.goal, space.trial.text, space.victim.without_layers()
+    assert bare is not None
+    options = yield from _all_options(space)
+    kinds = {at: [word if _is_wide(word) else terms(word) for word in words] for at, words in options.items()}
+    examples = {at: dict(zip(kinds[at], words, strict=True)) for at, words in options.items()}
+    inputs = [each for at in options for each in (text.without(at), *text.variants(at, examples[at].values()))]
+    goal.estimates += len(inputs)
+    deleted = goal.margins((yield from goal.charged_scores(map(text.without, options)))) - space.margins[()]
+    unrepaired = iter(goal.margins(np.array((yield from bare.ask(bare.approximate_scores, inputs, goal.rng)))).tolist())
+    hopes: Hopes = {}
+    for at, gain in zip(options, deleted.tolist(), strict=True):
+        without = next(unrepaired)
+        by_kind = {kind: gain + next(unrepaired) - without for kind in examples[at]}
+        hopes[at] = {word: by_kind[kind] for word, kind in zip(options[at], kinds[at], strict=True)}
+        space.prefer(at, hopes[at])
+    luck = _LUCK * max([0, *(max(gains.values()) for gains in hopes.values())])
+    yield from _keep_useful(space, hopes, -space.margins[()] - luck)
+
+
+def _is_wide(word: str) -> bool:
+    """Whether it replaces more than its own word."""
+    return isinstance(word, Rewrite) or (isinstance(word, Replacement) and word.joins)
+
+
+def _keep_useful(space: Space, hopes: Hopes, distance: float) -> Steps[None]:
+    """A position is useful if its best edit and the best of the others, as many as are allowed, go this far."""
+    best = {at: max(0, *gains.values()) for at, gains in hopes.items()}
+    checked: set[int] = set()
+    while True:
+        top = sorted(best, key=lambda at: -best[at])[: space.trial.cap]
+        surplus = sum(best[at] for at in top) - distance
+        position = next((at for at in top if at not in checked), None)
+        if position is None or surplus < 0:
+            break
+        checked.add(position)
+        best[position] = yield from _best_left(space, position, hopes[position])
+    space.trial.positions = [at for at in best if surplus >= max(best[top[-1]] - best[at], 0)]
+
+
+def _best_left(space: Space, position: int, gains: Mapping[str, float]) -> Steps[float]:
+    """The best of a position's gains, without those of its first candidates if the layers undo them."""
+    first = next(iter((yield from space.words(position, 1))), None)
+    left = dropwhile(lambda word: word != first, (yield from space.options(position)))
+    return max([0, *(gains[word] for word in left)])
