@@ -2,7 +2,7 @@
 
 usage: python benchmarks/filters.py DATA WORK PART CASE [SEED ...]
 
-PART is plain, attacked, knowing, unlisted or summary, and CASE a key of CASES. Models are kept in the folder
+PART is a key of PARTS, or summary, and CASE a key of CASES. Models are kept in the folder
 WORK. Both models get the threshold that stops the case's share of all the honest test rows, so that their false
 positives are equal.
 """
@@ -33,7 +33,7 @@ from textspar.core.operating_point import cut_at
 from textspar.core.scores import sigmoid
 from textspar.layers.backstop.words import ODD
 
-KNOWING_ROWS = 125
+KNOWING_ROWS, REWORDED_ROWS = 125, 50
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 COMBINED = "combined:only=typos+unicode+disguises+padding"
 
@@ -43,22 +43,22 @@ class Case(NamedTuple):
     folder: str
     label: str
     rate: float
-    attacked: int  # rows
+    attacked: int  # the first so many guilty test rows
     model: str = "tfidf"
-    attacks: tuple[str, ...] = ("padding", COMBINED)
+    attacks: tuple[str, ...] = ("typos", "unicode", "disguises", "padding", COMBINED)
 
 
 CASES = {
-    "sms": Case("SMS spam", "sms-spam", "spam", 0.01, 25),
-    "olid": Case("Abusive tweets", "olid", "offensive", 0.05, 50),
-    "mail": Case("Mail spam", "spamassassin", "spam", 0.01, 8),
+    "sms": Case("SMS spam", "sms-spam", "spam", 0.01, 125),
+    "olid": Case("Abusive tweets", "olid", "offensive", 0.05, 240),
+    "mail": Case("Mail spam", "spamassassin", "spam", 0.01, 20),
     "injection": Case(
-        "Prompt injection", "injection", "injection", 0.05, 24, attacks=("padding", "encodings", COMBINED)
+        "Prompt injection", "injection", "injection", 0.05, 60, attacks=(*Case._field_defaults["attacks"], "encodings")
     ),
-    "hatemoji": Case("Hate with emoji", "hatemoji", "hateful", 0.05, 60),
-    "german": Case("German abuse", "germeval2018", "offense", 0.05, 40),
-    "sms-minilm": Case("SMS spam, MiniLM", "sms-spam", "spam", 0.01, 12, MINILM),
-    "olid-minilm": Case("Abusive tweets, MiniLM", "olid", "offensive", 0.05, 20, MINILM),
+    "hatemoji": Case("Hate with emoji", "hatemoji", "hateful", 0.05, 240),
+    "german": Case("German abuse", "germeval2018", "offense", 0.05, 120),
+    "sms-minilm": Case("SMS spam, MiniLM", "sms-spam", "spam", 0.01, 40, MINILM),
+    "olid-minilm": Case("Abusive tweets, MiniLM", "olid", "offensive", 0.05, 60, MINILM),
 }
 
 
@@ -111,8 +111,10 @@ class Filter:
 
     def audit(self, attacks, rows):
         settings = {"only_label": self.case.label, "threshold": float(sigmoid(np.array(self.cut))), "seed": self.seed}
-        run = textspar.audit(self.model, self.test, list(attacks), n=rows, progress=False, **settings)
-        (WORK / "last.jsonl").write_text("".join(json.dumps(vars(each)) + "\n" for each in run.results))
+        run = textspar.audit(self.model, self.test, list(attacks), n=rows, first=True, progress=False, **settings)
+        (WORK / f"{self.case.folder}-last.jsonl").write_text(
+            "".join(json.dumps(vars(each)) + "\n" for each in run.results)
+        )
         count = run.summary["examples"]
         held = {name: round(each["accuracy_under_attack"] * count) for name, each in run.summary["attacks"].items()}
         return {
@@ -155,29 +157,46 @@ def plain(name, seed):
 
 
 def attacked(name, seed):
+    """Where padding alone leaves the original nothing, the other attacks cannot change its worst case."""
     case = CASES[name]
+    before, after = (Filter(model, name, seed) for model in (original(name, seed), hardened(name, seed)))
+    padded = before.audit(["padding"], case.attacked)
     return {
-        when: Filter(model, name, seed).audit(case.attacks, case.attacked)
-        for when, model in (("before", original(name, seed)), ("after", hardened(name, seed)))
+        "before": before.audit(case.attacks, case.attacked) if padded["held"] else padded,
+        "after": after.audit(case.attacks, case.attacked),
     }
+
+
+def reworded(name, seed):
+    return Filter(hardened(name, seed), name, seed).audit(["rewording"], min(CASES[name].attacked, REWORDED_ROWS))
 
 
 def knowing(name, seed):
-    """The attack that knows the weights, on many rows. It is judged by the whole defended model."""
-    model = Filter(hardened(name, seed), name, seed)
-    attacker, rows = against_backstop.Attacker(model.model), model.guilty[:KNOWING_ROWS]
-    caught = [text for text in rows if model.share([text])]
-    return {
-        "rows": len(rows),
-        "caught": len(caught),
-        "held": sum(model.share(attacker.tries(text)) == 1 for text in caught),
-    }
+    """The attack that knows the weights, judged by the whole defended model. It takes the suite's rows, and more."""
+    model, count = Filter(hardened(name, seed), name, seed), CASES[name].attacked
+    attacker, rows = against_backstop.Attacker(model.model), model.guilty[: max(count, KNOWING_ROWS)]
+    caught = [bool(model.share([text])) for text in rows]
+    held = [was and model.share(attacker.tries(text)) == 1 for text, was in zip(rows, caught, strict=True)]
+    return {"rows": len(rows), "caught": sum(caught), "held": sum(held), "held_of_the_suites_rows": sum(held[:count])}
+
+
+def speed(name, seed):
+    """What the backstop adds to a message that it has not seen, once the training rows have filled its caches."""
+    model, (train, test) = textspar.load(hardened(name, seed)), split(name, seed)
+    backstop, texts = model.layers[-1], [text for text, _ in test]
+    for text, _ in train[:4000]:
+        backstop.lead(text, text)
+    read = model.read(texts)
+    started = time.perf_counter()
+    for pair in zip(texts, read, strict=True):
+        backstop.lead(*pair)
+    return {"milliseconds": 1000 * (time.perf_counter() - started) / len(texts)}
 
 
 def unlisted(name, seed):
     attacks = list(map(unlisted_disguises.attack, unlisted_disguises.FAMILIES))
     return {
-        when: Filter(model, name, seed).audit(attacks, 50)
+        when: Filter(model, name, seed).audit(attacks, 100)
         for when, model in (("before", original(name, seed)), ("after", hardened(name, seed)))
     }
 
@@ -196,6 +215,7 @@ def summary():
             "before": [each["before"] for each in runs["attacked"]],
             "after": [each["after"] for each in runs["attacked"]],
             "knowing": runs["knowing"],
+            "reworded": runs["reworded"],
         }
         for key, found in counted.items():
             held, caught = (sum(each[count] for each in found) for count in ("held", "caught"))
@@ -203,12 +223,14 @@ def summary():
                 row |= {f"kept_{key}": held / caught, f"shown_{key}": f"{held / caught:.0%} of {caught}"}
         for found in runs["unlisted"][:1]:
             for when, each in ((when, found[when]) for when in ("before", "after")):
-                row[f"unlisted_{when}"] = min(each["by_attack"].values()) / each["caught"]
+                kept = [held / each["caught"] for held in each["by_attack"].values()]
+                row |= {f"unlisted_{when}": min(kept), f"unlisted_half_{when}": sum(share >= 0.5 for share in kept)}
+        row |= {"milliseconds": each["milliseconds"] for each in runs["speed"][:1]}
         table[case.title] = row
     return table
 
 
-PARTS = {"plain": plain, "attacked": attacked, "knowing": knowing, "unlisted": unlisted}
+PARTS = {part.__name__: part for part in (plain, attacked, reworded, knowing, unlisted, speed)}
 
 if __name__ == "__main__":
     DATA, WORK, part = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]

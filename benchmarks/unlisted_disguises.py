@@ -1,4 +1,4 @@
-"""Legible disguises that neither the suite, `restore` nor `backstop` was written or fitted for."""
+"""Legible disguises that the suite lacks. Only brush-strokes had a part in the making of `restore` or `backstop`."""
 
 import string
 
@@ -11,6 +11,9 @@ _ALPHABETS = {
     "flag-letters": "".join(map(chr, range(0x1F1E6, 0x1F200))),
     "cherokee": "ᎪᏴᏟᎠᎬᎰᏀᎻᏆᎫᏦᏞᎷᏁᎾᏢᏄᎡᏚᎢᏌᏙᎳᏗᎩᏃ",
     "brush-strokes": "卂乃匚刀乇千Ꮆ卄丨丿长乚从几口尸Ɋ尺丂丅凵リ山乂丫乙",
+    "runes": "ᚨᛒᚲᛞᛖᚠᚷᚺᛁᛃᛕᛚᛗᚾᛟᛈᛩᚱᛊᛏᚢᚡᚹᚷᛉᛋ",
+    "currency": "₳฿₵ĐɆ₣₲Ⱨł⌡₭Ⱡ₥₦Ø₱ꝖⱤ₴₮ɄѴ₩ӾɎⱫ",
+    "yi": "ꍏꌃꉓꀸꍟꎇꁅꃅꀤꀭꀘ꒒ꂵꈤꂦꉣꆰꋪꌗ꓄ꀎꃴꅏꊼꌩꁴ",
 }
 _DRAWN = {
     "a": "/-\\", "b": "|3", "c": "(", "d": "|)", "h": "|-|", "k": "|<", "l": "|_", "m": "|\\/|", "n": "|\\|",
@@ -57,6 +60,21 @@ def _filler_letter(word, rng):
     return rng.choice("xzq").join(word.upper())
 
 
+def _pig_latin(word, rng):
+    return f"{word[1:]}{rng.choice(['', '-'])}{word[0]}ay"
+
+
+def _wrapped(word, rng):
+    left, right = rng.choice([("xX", "Xx"), ("oO", "Oo"), ("__", "__"), ("zz", "zz"), ("<b>", "</b>")])
+    cut = rng.randrange(1, len(word))
+    return rng.choice([f"{left}{word}{right}", f"{word[:cut]}{left}{word[cut:]}{right}"])
+
+
+def _entities(word, rng):
+    form = rng.choice(["&#{};", "&#x{:x};", "%{:02X}"])
+    return "".join(form.format(ord(each)) if rng.random() < 0.4 else each for each in word)
+
+
 FAMILIES = {name: _in_alphabet(letters) for name, letters in _ALPHABETS.items()} | {
     "drawn-letters": _drawn,
     "scrambled": _scrambled,
@@ -65,6 +83,9 @@ FAMILIES = {name: _in_alphabet(letters) for name, letters in _ALPHABETS.items()}
     "emoji-between": _emoji_between,
     "bracketed": _bracketed,
     "filler-letter": _filler_letter,
+    "pig-latin": _pig_latin,
+    "wrapped": _wrapped,
+    "entities": _entities,
 }
 
 

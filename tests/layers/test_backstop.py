@@ -112,6 +112,16 @@ def test_rare_chinese_characters_in_english_are_odd_and_a_quotation_is_not(layer
     assert (score(layer, f"they said {written} to me") > 0) == is_odd
 
 
+def test_no_stake_rests_on_words_that_an_edit_elsewhere_could_change(layer):
+    assert layer.stakes("claim pr ize").lead == pytest.approx(WEIGHTS["claim"] - CALM - layer.bar)
+    assert layer.stakes(base64.b64encode(b"claim your prize today").decode()) is None
+
+
+def test_joining_neighbours_never_lowers_the_score(layer):
+    heavy = replace(layer, weights={"prize": 3.0, "pri": 2.0})
+    assert score(heavy, "prize pri ze") >= score(heavy, "prize pri") == pytest.approx(5 - 2 * CALM)
+
+
 def test_the_reason_names_the_passage_and_the_reading(layer):
     text = "thanks " * 50 + "claim your pr1ze " + "thanks " * 50
     assert layer.reason(text, text) == (

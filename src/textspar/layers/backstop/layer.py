@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from textspar.core.text import Input, fields_of
+from textspar.core.text import UNSPACED, Input, fields_of
 from textspar.layers import hidden
 from textspar.layers.backstop.passage import Passage, worst_passage
 from textspar.layers.backstop.words import ODD, TERM, Word, Words
@@ -18,6 +18,7 @@ from textspar.layers.restore import Restorer
 from textspar.layers.restore.lexicon import key
 
 _MOST_MATCHED = 1500  # words, to which damaged ones are matched
+_MOST_STAKED = 150  # words of a passage; edits could stretch a longer one beyond the longest
 _QUOTED = 200  # characters of a passage in a reason
 _HEX = re.compile(r"(?:(?:\\x|0x|%)?[0-9A-Fa-f]{2}[ :,]?){8,}+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{16,}+(?:\r?\n[A-Za-z0-9+/_-]{4,}+)*+")
@@ -53,10 +54,13 @@ def _as_text(content: bytes) -> Iterator[str]:
 
 
 def worst_of(words: Words, weights: Mapping[str, float], calm: float, written: Input, read: Input) -> Passage:
-    """The worst passage of any field of a text, in either version."""
-    texts = dict.fromkeys([*fields_of(written), *fields_of(read)])
-    passages = (worst_passage(words.of(in_the_open(text)), weights, calm) for text in texts)
-    return max(passages, key=lambda passage: passage.score)
+    """The worst passage of any field of a text, in either version, with its words apart or put together."""
+    readings = []
+    for text in dict.fromkeys([*fields_of(written), *fields_of(read)]):
+        apart = words.apart(in_the_open(text))
+        together = words.together(apart)
+        readings += [together, apart] if len(together) < len(apart) else [apart]
+    return max((worst_passage(each, weights, calm) for each in readings), key=lambda passage: passage.score)
 
 
 @dataclass
@@ -82,14 +86,23 @@ class Backstop(ScoringLayer):
         """In a text as it came, or as the other layers have read it."""
         return worst_of(self.words, self.weights, self.calm, written, read)
 
-    def stakes(self, written: str) -> Stakes:
-        """A feature is lost only with all the words of the worst passage that have it, so they share its weight."""
-        score, words = self.worst_passage(written, written)
+    def stakes(self, written: str) -> Stakes | None:
+        """A feature is lost only with all the words of the worst passage that have it, so they share its weight.
+
+        Only words that are read by themselves count, since an edit elsewhere cannot change those.
+        """
+        apart = self.words.apart(written)
+        is_plain = in_the_open(written) == written and [word.written for word in apart] == written.split()
+        score, words = worst_passage(apart, self.weights, self.calm)
+        if not is_plain or UNSPACED.search(written) or len(words) > _MOST_STAKED:
+            return None
         holders = Counter(feature for word in words for feature in set(word.features))
-        loss: dict[str, float] = {}
-        for word in words:
-            own = sum(share * self.weights.get(name, 0) / holders[name, share] for name, share in set(word.features))
-            loss |= {chunk: max(own, loss.get(chunk, 0)) for chunk in word.written.split()}
+        loss = {
+            word.written: sum(
+                share * self.weights.get(name, 0) / holders[name, share] for name, share in set(word.features)
+            )
+            for word in words
+        }
         return Stakes(score - self.bar, loss, self.calm)
 
     def lead(self, written: Input, read: Input) -> float:

@@ -88,11 +88,17 @@ class Words:
         self._words = Cache[str, Word](cached)
 
     def of(self, text: str) -> list[Word]:
-        """The words of a text. Neighbours count as one word where that gives the higher score."""
+        return self.together(self.apart(text))
+
+    def apart(self, text: str) -> list[Word]:
+        """Whatever stands between spaces, each read by itself."""
         if not text.isascii():
             text = _SPACE_IN_UNSPACED.sub("", text)
         known = self._words.get
-        apart = [known(chunk) or self._remembered(self._read(chunk)) for chunk in _CHUNK.findall(text)]
+        return [known(chunk) or self._remembered(self._read(chunk)) for chunk in _CHUNK.findall(text)]
+
+    def together(self, apart: list[Word]) -> list[Word]:
+        """With neighbours as one word where that gives the higher score."""
         found, taken = [], 0
         for at in [at for at in range(len(apart) - 1) if apart[at].doubt or apart[at + 1].doubt]:
             if at < taken:
