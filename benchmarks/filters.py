@@ -225,7 +225,8 @@ def summary():
             for when, each in ((when, found[when]) for when in ("before", "after")):
                 kept = [held / each["caught"] for held in each["by_attack"].values()]
                 row |= {f"unlisted_{when}": min(kept), f"unlisted_half_{when}": sum(share >= 0.5 for share in kept)}
-        row |= {"milliseconds": each["milliseconds"] for each in runs["speed"][:1]}
+        for found in runs["speed"][:1]:
+            row["milliseconds"] = found["milliseconds"]
         table[case.title] = row
     return table
 
