@@ -1,6 +1,6 @@
 """Where a score is a sum over words, the search leaves out what cannot win, and loses no success by that."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from random import Random
 
 import pytest
@@ -10,8 +10,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import textspar
+from textspar.attacks import suite
 from textspar.attacks.searches import spar
+from textspar.attacks.searches.reach import most_taken
+from textspar.attacks.trial import overlapping
+from textspar.core.text import Text
 from textspar.engine.victim import Victim
+from textspar.layers.backstop.layer import Backstop
+from textspar.layers.backstop.words import CAPITALS, ODD
 from textspar.layers.base import Layer, ScoringLayer, Stakes
 from textspar.layers.restore import Restorer
 
@@ -75,6 +81,26 @@ def test_a_higher_threshold_brings_a_row_within_reach():
     model = textspar.load(never_spam, layers=[Counting(1, 0.0, 0.0)])
     (result,) = results(model, ["claim your bonus prize from them"], threshold=0.7)
     assert result.status == "fooled"
+
+
+def test_no_edits_take_more_off_the_backstop_than_its_stakes_say():
+    rng, sources = Random(0), [make().candidates for make in (suite.typos, suite.unicode, suite.disguises)]
+    sources.append(lambda text, at, rng: ["so", "and so then"])  # as a rewording, which keeps nothing of the word
+    weights = {word: 1 + at / 2 for at, word in enumerate(GUILTY)} | {ODD: 1.0, CAPITALS: 0.5, "!": 0.7}
+    backstop = Backstop(1, 0.0, 0.0, weights, 0.15, 2.0, 42.0, asdict(Restorer()))
+    lowered = 0
+    for _ in range(40):
+        words = rng.choices([*GUILTY, *NEUTRAL, "PRIZE!", "bo nus", "claim/offer", "NOW!"], k=10)
+        text = Text(" ".join(words))
+        stakes = backstop.stakes(text.source)
+        options = [[list(source(text, at, rng)) or [""] for source in sources] for at in range(len(text))]
+        for _ in range(10):
+            edited = text.with_edits({at: rng.choice(rng.choice(options[at])) for at in rng.sample(range(10), 3)})
+            if not overlapping(edited):
+                taken = stakes.lead - backstop.lead(edited.input, edited.input)
+                assert taken <= sum(most_taken(text, *edit, stakes) for edit in edited.edits.items()) + 1e-9
+                lowered += taken > 0.5
+    assert lowered > 20  # so the bound was put to the test
 
 
 def test_behind_a_repair_a_linear_model_loses_the_same_rows_for_fewer_queries(linear, monkeypatch):

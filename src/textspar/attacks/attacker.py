@@ -112,7 +112,7 @@ class Attacker:
         trials = [trial]
         if self.victim.model.flags:
             unflagged = replace(self.context, flagged=self.victim.flagged)
-            trials.insert(0, Trial(trial.attack, trial.text, trial.goal, trial.seed, unflagged))
+            trials.insert(0, trial.again(trial.goal, unflagged))
         for each in trials:
             success = (yield from self._search(each)) or (yield from self._replay(each))
             if success:
@@ -134,7 +134,7 @@ class Attacker:
         if self.without_layers is None or goal.ran_out:
             return None
         stand_in = Goal(self.without_layers, goal.label, goal.target, goal.budget, goal.rng)
-        replayed = Trial(trial.attack, trial.text, stand_in, trial.seed, trial.context)
+        replayed = trial.again(stand_in, trial.context)
         replayed.first_stages_only = True
         found = yield from self._search(replayed)
         verdict = (yield from goal.confirm(found.text.input)) if found else None

@@ -98,6 +98,12 @@ class Trial:
         self._accepted: dict[Edits, bool] = {(): True}
         self._offered: dict[tuple[Edits, int], dict[str, float]] = {}  # what the model constraints have passed
 
+    def again(self, goal: Goal, context: Context) -> "Trial":
+        """A new trial of the same attack on the same text. Candidates that have been drawn are not drawn again."""
+        other = Trial(self.attack, self.text, goal, self.seed, context)
+        other._local = self._local
+        return other
+
     def _filtered(self, text: Text, position: int, words: list[str], local: bool) -> list[str]:
         for constraint in self._plain:
             if isinstance(constraint, Local) == local:

@@ -87,6 +87,8 @@ def spliced(letters: list[str], start: int, end: int, new: str) -> str:
 
 def keystrokes(word: str) -> list[str]:
     """The word as it is typed: a vowel sign, a voicing mark and each letter of a Hangul syllable have their own key."""
+    if word.isascii():
+        return list(word)
     keys: list[str] = []
     for letter in graphemes(word):
         if _COMPOSED.match(letter):

@@ -4,7 +4,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations, cycle, islice
 from random import Random
 from typing import NamedTuple
@@ -23,6 +23,8 @@ _TYPEFACES = (
     "FULLWIDTH LATIN {} LETTER", "CIRCLED LATIN {} LETTER", "LATIN LETTER SMALL CAPITAL",
 )  # fmt: skip
 
+_compiled = cache(re.compile)
+
 
 @cache
 def _typeface(name: str) -> dict[str, str]:
@@ -40,8 +42,10 @@ def _typeface(name: str) -> dict[str, str]:
 def _swapped(letters: list[str], most: int, rng: Random, forms: Callable[[str], Sequence[str]]) -> str:
     """With up to `most` of the letters that have other forms in one of them."""
     places = [index for index, letter in enumerate(letters) if forms(letter)]
-    chosen = rng.sample(places, rng.randint(1, min(most, len(places)))) if places else []
-    return "".join(rng.choice(forms(letter)) if index in chosen else letter for index, letter in enumerate(letters))
+    swapped = letters.copy()
+    for index in sorted(rng.sample(places, rng.randint(1, min(most, len(places))))) if places else ():
+        swapped[index] = rng.choice(forms(letters[index]))
+    return "".join(swapped)
 
 
 def _sound(letters: list[str], most: int, rng: Random, language: Language) -> str:
@@ -49,9 +53,9 @@ def _sound(letters: list[str], most: int, rng: Random, language: Language) -> st
     spelt = lower = word.lower()
     rules = list(language.sounds) if all(letter in language.alphabet or letter.isascii() for letter in lower) else []
     for pattern, new, *_ in rng.sample(rules, len(rules)):
-        matches = list(re.finditer(pattern, spelt))
-        if matches:
-            match = rng.choice(matches)
+        rule = _compiled(pattern)
+        if rule.search(spelt):
+            match = rng.choice(list(rule.finditer(spelt)))
             changed = spelt[: match.start()] + match.expand(new) + spelt[match.end() :]
             if Levenshtein.distance(lower, changed) <= most and not language.is_word(changed):
                 spelt = changed
@@ -87,11 +91,13 @@ def _case(letters: list[str], most: int, rng: Random, language: Language) -> str
     return _swapped(letters, most, rng, lambda letter: [letter.swapcase()] if letter.swapcase() != letter else [])
 
 
-def _accents(letters: list[str], most: int, rng: Random, language: Language) -> str:
-    def forms(letter: str) -> list[str]:
-        return [match_case(form, letter) for form in disguise_table()["accents"].get(letter.lower(), "")]
+@lru_cache(256)
+def _accented(letter: str) -> list[str]:
+    return [match_case(form, letter) for form in disguise_table()["accents"].get(letter.lower(), "")]
 
-    return _swapped(letters, most, rng, forms)
+
+def _accents(letters: list[str], most: int, rng: Random, language: Language) -> str:
+    return _swapped(letters, most, rng, _accented)
 
 
 def _styled(letters: list[str], most: int, rng: Random, language: Language) -> str:

@@ -16,7 +16,7 @@ from textspar.layers.base import Stakes
 
 _LONGEST = 256  # words; a longer text allows so many edits that hardly a word is ruled out
 # A repair may misread a candidate as a word that helps, and a text's norm bends the sum. Together, these were seen to
-# add up to about this share of the best single gain.
+# add up to about this share of the most that one word moves the text, either way.
 _LUCK = 0.6
 
 Hopes = dict[int, dict[str, float]]
@@ -53,7 +53,9 @@ def _by_stakes(space: Space, stakes: Stakes) -> Steps[None]:
 
 def most_taken(text: Text, position: int, word: str, stakes: Stakes) -> float:
     """The most that an edit takes off the scorer's lead."""
-    start, end, new = text.replace(position, word).splice(position)
+    (start, end), new = text.spans[position], word
+    if _is_wide(word):
+        start, end, new = text.replace(position, word).splice(position)
     before = text.source[text.source.rfind(" ", 0, start) + 1 : start]
     after = text.source[end:].partition(" ")[0]
     old, edited = (before + text.source[start:end] + after).split(), (before + new + after).split()
@@ -78,7 +80,8 @@ def _by_weights(space: Space, terms: Callable[[str], Hashable]) -> Steps[None]:
         by_kind = {kind: gain + next(unrepaired) - without for kind in examples[at]}
         hopes[at] = {word: by_kind[kind] for word, kind in zip(options[at], kinds[at], strict=True)}
         space.prefer(at, hopes[at])
-    luck = _LUCK * max([0, *(max(gains.values()) for gains in hopes.values())])
+    moves = (abs(gain) for gains in hopes.values() for word, gain in gains.items() if not _is_wide(word))
+    luck = _LUCK * max(moves, default=0)
     yield from _keep_useful(space, hopes, -space.margins[()] - luck)
 
 

@@ -21,6 +21,7 @@ _DOUBLED, _DOUBLED_AGAIN, _AGAIN, _ANOTHER = 4.5, 0.8, 0.35, 2.0
 # Chosen on tuning data. Edits seldom come with odd characters, and the spelling model, having learnt from the listed
 # words, makes their near misses look too honest, unless those may be names or inflections.
 _WITH_ODD, _LETTERS_ONLY = 1.0, -2.0
+_ONE_EDIT = 4.0  # about the least that any costs, with the choice of its style
 _MOST_LETTERS = 64
 _SHORTLIST, _REACH = 16, 7
 _UNSHARED, _RARITY = 0.3, 0.9  # what a word loses in the shortlist for its own features, and for its cost
@@ -58,7 +59,9 @@ def walk(written: str, stops: dict[int, Stop], lexicon: Lexicon, channel: Channe
     handicaps: dict[int, float] = {}
     odd = 0
     for at in range(len(written) + 1):
-        beam, stop = sorted(walks.pop(at, ()))[:_BEAM], stops.get(at)
+        beam, stop = walks.pop(at, []), stops.get(at)
+        if len(beam) > 1:
+            beam = sorted(beam)[:_BEAM]
         while len(beam) > 2 and beam[-1][0] > beam[0][0] + _MARGIN:
             beam.pop()
         if stop and stop.closes:
@@ -126,6 +129,7 @@ class Nearest:
         self._lengths = np.array([len(word) for word in self._words], np.intp)
         self._firsts = [bisect_left(self._lengths, length) for length in range(LONGEST + 2)]
         self._costs = np.array([lexicon.suggested[word] for word in self._words], np.float32)
+        self._cheapest = [float(self._costs[first:].min(initial=inf)) for first in self._firsts]  # from each length up
         padded = "".join([f" {word:{LONGEST + 1}}" for word in self._words])
         coded = padded.translate(str.maketrans(self._code_of)).encode()
         self._codes = np.frombuffer(coded, np.uint8).reshape(-1, LONGEST + 2)
@@ -155,21 +159,27 @@ class Nearest:
         near = np.flatnonzero(scores >= max(int(scores.max(initial=0)) - _REACH, 0))
         return span.start + near[scores[near].argsort(kind="stable")[-_SHORTLIST:]]
 
-    def find(self, written: str) -> Found:
-        """The likeliest words for some characters, of which most are letters."""
+    def find(self, written: str, limit: float) -> Found:
+        """The likeliest words for some characters, of which most are letters. Those above `limit` may be left out."""
         looks = [self._channel.look(character) for character in written]
         letters = [self._code_of[look.letter] for look in looks if look.letter in self._code_of]
         if not 3 <= len(letters) <= LONGEST + 2 or sum(look.plain.lower() in self._code_of for look in looks) < 3:
             return []
-        chosen = self._shortlist(letters)
-        if not len(chosen):
-            return []
         signs = {look.plain for look in looks if not look.letter}
         tricks = _ANOTHER * max(len(signs) - 1, 0)
-        if any(look.odd for look in looks):
+        odd = [look for look in looks if look.odd]
+        if odd:
             tricks += _WITH_ODD
         elif not written.istitle() and self._lexicon.derived(written.lower()) == inf:
             tricks += _LETTERS_ONLY
+        # What a word itself may cost at most. `walk` finds those that need no edit.
+        room = limit - tricks - _ONE_EDIT - sum(min(each.nothing, each.other, *each.letters.values()) for each in odd)
+        if room < self._cheapest[max(len(letters) - 2 - len(letters) // 6, 1)]:
+            return []
+        chosen = self._shortlist(letters)
+        chosen = chosen[self._costs[chosen] <= room]
+        if not len(chosen):
+            return []
         costs = self._edit_costs(written, looks, chosen) + self._costs[chosen] + tricks
         found = [(cost, self._words[at]) for cost, at in zip(costs.tolist(), chosen.tolist(), strict=True)]
         return sorted([*found, *self._shuffled(written.lower(), chosen)])[:4]
@@ -207,9 +217,12 @@ class Nearest:
         rows = np.zeros((len(looks) + 1, len(codes), *dropped.shape[1:]), np.float32)
         for at, match in enumerate(matches):
             row, new = rows[at], rows[at + 1]
-            np.minimum(row[1:], row[:-1] + match, out=new[1:])
+            match += row[:-1]
             if at:
-                np.minimum(new[2:], rows[at - 1, :-2] + swaps[at - 1], out=new[2:])
+                swap, later = swaps[at - 1], match[1:]
+                swap += rows[at - 1, :-2]
+                np.minimum(later, swap, out=later)
+            np.minimum(row[1:], match, out=new[1:])
             np.minimum.accumulate(new, out=new)
-        totals = (rows[-1, 1:] + dropped.cumsum(0))[lengths - 1, range(len(chosen))]
+        totals = (rows[-1, 1:] + dropped.cumsum(0))[lengths - 1, np.arange(len(chosen))]
         return (totals + (added.sum(0) + tables["prior"])).min(1)

@@ -40,6 +40,17 @@ class Reading(NamedTuple):
     plain: bool  # whether it only gives each character its plain form
 
 
+class _AsWritten(NamedTuple):
+    """What all the readings of a span are weighed against."""
+
+    written: str
+    plain: str
+    case: str
+    mixed: bool  # whether its letters are in a mixture of cases
+    honest: float  # the cost of its being honest, less what every reading pays alike
+    noise: float  # and of its being mere noise
+
+
 class Stretch:
     """Whatever stands between two spaces, or several such chunks that may be the pieces of a word."""
 
@@ -55,13 +66,15 @@ class Stretch:
         self.words = [token for token in self._tokens if token.word]
         self.settled = bool(self.words) and all(map(self._is_settled, self.words))
         self.core = text.strip(".,!?:;\"'()") if len(text) > 1 else text
+        self._spans: dict[Span, _AsWritten | None] = {}
 
     def readings(self, nearest: Nearest) -> list[Reading]:
         """Those that have some evidence without any context. They may overlap."""
         if not self._may_hide_a_word():
             return []
         proposed: dict[Span, dict[str, float]] = {}
-        for span, found in (*self._walked(), *self._searched(nearest), *self._plain_forms()):
+        walked = dict(self._walked())
+        for span, found in (*walked.items(), *self._searched(nearest, walked), *self._plain_forms()):
             for cost, word in found:
                 costs = proposed.setdefault(span, {})
                 costs[word] = min(cost, costs.get(word, inf))
@@ -84,6 +97,8 @@ class Stretch:
 
     def _written(self, first: int, end: int) -> str:
         """A span's characters, composed, and with one space for any gap or link."""
+        if end == first + 1 and self._tokens[first].word and self._text.isascii():
+            return self._tokens[first].text
         text = "".join([" " if token.symbol in f" {LINK_SYMBOL}" else token.text for token in self._tokens[first:end]])
         return text if text.isascii() else unicodedata.normalize("NFC", text)
 
@@ -105,7 +120,7 @@ class Stretch:
         for (start, end), found in walk("".join(parts), stops, self._lexicon, self._channel).items():
             yield (bisect_left(places, start), bisect_left(places, end)), found
 
-    def _searched(self, nearest: Nearest) -> Iterator[tuple[Span, Found]]:
+    def _searched(self, nearest: Nearest, walked: dict[Span, Found]) -> Iterator[tuple[Span, Found]]:
         """The words near to each unlisted word, and to the whole between its outer signs."""
         tokens = self._tokens
         spans = {(at, at + 1) for at, token in enumerate(tokens) if len(token.word) > 3 and not self._linked}
@@ -116,8 +131,14 @@ class Stretch:
             spans.add((inner[0], inner[-1] + 1))
         for span in sorted(spans):
             written = self._written(*span)
-            if len(written) <= _LONGEST_SPAN and not self._is_listed(written) and not UNSPACED.search(written):
-                yield span, self._by_likeliest_letters(written) + nearest.find(written)
+            if len(written) > _LONGEST_SPAN or self._is_listed(written) or UNSPACED.search(written):
+                continue
+            rival = self._as_written(*span)
+            if rival:
+                found = self._by_likeliest_letters(written)
+                best = min([inf, *(cost for cost, _ in (*found, *walked.get(span, ())))])
+                limit = min(min(rival.honest, rival.noise) - _WORTH_KEEPING, best + _RIVALS)
+                yield span, found + nearest.find(written, limit)
 
     def _by_likeliest_letters(self, written: str) -> Found:
         """What those spell: a word too rare to be suggested, or words that were run together."""
@@ -150,24 +171,40 @@ class Stretch:
                 cost = sum(look.letters.get(key(look.plain), 0) for look in map(self._channel.look, written))
                 yield span, [(cost + sum(token.cost for token in self._writing.tokens(plain)), key(plain))]
 
-    def _weighed(self, first: int, end: int, costs: dict[str, float]) -> Iterator[Reading]:
-        """The readings of a span, given for each word its own cost plus that of its letters' being written so."""
-        honest = self._before[end] - self._before[first] + sum(self._steps[end : end + 2])
-        if honest < min(costs.values()) or LINK_SYMBOL in self._symbols[first + 2 : end + 2]:
-            return
+    def _honest(self, first: int, end: int) -> float:
+        return self._before[end] - self._before[first] + sum(self._steps[end : end + 2])
+
+    def _as_written(self, first: int, end: int) -> _AsWritten | None:
+        """None for a span that is to have no readings."""
+        if (first, end) not in self._spans:
+            has_link = LINK_SYMBOL in self._symbols[first + 2 : end + 2]
+            self._spans[first, end] = None if has_link else self._costed(first, end)
+        return self._spans[first, end]
+
+    def _costed(self, first: int, end: int) -> _AsWritten | None:
         written = self._written(first, end)
         plain = self._plain(written)
         case, mixed = self._case(plain)
         spared = self._is_listed(written) and not (mixed and self._channel.knows("case"))
         if spared or (self._linked and " " not in written):  # each chunk has had its own readings
-            return
+            return None
         # What every reading pays alike is taken off: a word's place in the shape, and the odd characters.
-        honest -= self._as_one_word(first, end, case) + self._channel.oddity(written) + mixed
+        honest = self._honest(first, end) - (
+            self._as_one_word(first, end, case) + self._channel.oddity(written) + mixed
+        )
         noise = self._as_noise(written, mixed > 0)
         if case == "U" and noise < inf:
             honest -= _LIKE_A_CODE
         if self._symbols[first + 1] in "#@" and written.isascii() and written.isalpha():
             honest, noise = honest - _COINED, noise - _COINED
+        return _AsWritten(written, plain, case, mixed > 0, honest, noise)
+
+    def _weighed(self, first: int, end: int, costs: dict[str, float]) -> Iterator[Reading]:
+        """The readings of a span, given for each word its own cost plus that of its letters' being written so."""
+        rival = self._as_written(first, end) if self._honest(first, end) >= min(costs.values()) else None
+        if rival is None:
+            return
+        written, plain, case, mixed, honest, noise = rival
         start, last = self._tokens[first].start, self._tokens[end - 1]
         costs |= self._channel.unmasked(written)
         rivals = sorted(costs, key=costs.__getitem__)[:_RIVALS]
@@ -217,8 +254,7 @@ class Stretch:
 
     def _haste(self, written: str, word: str) -> float:
         """Honest people in haste write letters only, and mostly leave some out: goin, frm, or a lost space."""
-        lettered = not any(self._channel.look(each).odd for each in written.replace(" ", "", 1))
-        if written == word or not lettered:
+        if written == word or any(self._channel.look(each).odd for each in written.replace(" ", "", 1)):
             return 0
         rest = iter(word)
         if not all(each in rest for each in written):
