@@ -33,6 +33,7 @@ QUICK_DEFENSES = {name: name for name in DEFENSES if name != "backstop"} | {
     "infobert": "infobert:steps=1",
     "ranmask": "ranmask:draws=5",
     "safer": "safer:draws=5",
+    "stable": "stable:words=300",
     "wetar-d": "wetar-d:attack=pwws,size=8",
     "a2t": "a2t:attack=typos,share=0.05,queries=30",
 }

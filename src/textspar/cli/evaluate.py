@@ -178,7 +178,7 @@ def scan(
 
 @command("certify", CertifySettings, DataOptions, ModelOptions, example="models/masked test.csv -n 100")
 def certify(model: Model, data: Data, as_json: Json = False, **options: Any) -> None:
-    """Certified accuracy by radius, for a model hardened with ranmask or safer."""
+    """Proven accuracy: under typos behind stable, or by radius for ranmask and safer."""
     from textspar.reports import terminal, wording
 
     result = textspar.certify(model, data, **options)

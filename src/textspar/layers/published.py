@@ -10,25 +10,23 @@ import numpy as np
 
 from textspar.core.errors import require
 from textspar.core.text import WORD, match_case, word_pattern
-from textspar.layers.base import Layer, TokenLayer, VotingLayer
+from textspar.layers.base import TokenLayer, VotingLayer
+from textspar.layers.wordwise import WordwiseLayer
 
 Position = Literal["head", "random", "tail"]
 Token = Literal["mask", "pad"]
 
 
 @dataclass
-class SynonymCodes(Layer):
+class SynonymCodes(WordwiseLayer):
     """SEM: each cluster of synonyms is written as one word."""
 
     kind = "sem"
     codes: dict[str, str]
 
-    def rewrite(self, text: str, rng: Random) -> str:
-        def encode(match: Any) -> str:
-            code = self.codes.get(match[0].lower())
-            return match_case(code, match[0]) if code else match[0]
-
-        return word_pattern(text).sub(encode, text)
+    def read(self, token: str) -> str:
+        code = self.codes.get(token.lower())
+        return match_case(code, token) if code else token
 
 
 @dataclass

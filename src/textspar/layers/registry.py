@@ -13,6 +13,7 @@ from textspar.layers.normalize import Normalizer
 from textspar.layers.published import MaskInsertion, RandomMasks, RandomSynonyms, SynonymCodes
 from textspar.layers.restore import Restorer, upgraded
 from textspar.layers.spelling import Speller
+from textspar.layers.stable import Stable
 from textspar.layers.windows import HeadWindows, Windows
 
 # In the order in which they run: suspicion, repairs, codes, noise, passages, tokens, a second score.
@@ -21,6 +22,7 @@ _KINDS = (
     Restorer,
     Normalizer,
     Speller,
+    Stable,
     SynonymCodes,
     RandomSynonyms,
     RandomMasks,
@@ -33,8 +35,15 @@ LAYERS: dict[str, type[Layer]] = {kind.kind: kind for kind in _KINDS}
 
 
 def in_order(layers: Sequence[Layer]) -> list[Layer]:
-    """A user's own layers run first. Of two layers of one kind, the later stays."""
+    """A user's own layers run first. Of two layers of one kind, the later stays. `restore` goes inside `stable`."""
     kept = {layer.kind: layer for layer in layers}
+    stable = kept.get(Stable.kind)
+    if isinstance(stable, Stable):
+        readers = [layer.reader for layer in layers if isinstance(layer, Stable) and layer.reader]
+        if Restorer.kind in kept:
+            readers.append(asdict(kept.pop(Restorer.kind)))
+        if readers and readers[-1] is not stable.reader:
+            kept[Stable.kind] = replace(stable, reader=readers[-1])
     require(
         sum(isinstance(layer, VotingLayer) for layer in kept.values()) < 2,
         "ranmask and safer cannot be combined: each decides by a vote of its own.",
@@ -76,7 +85,7 @@ def _upgraded(entry: Mapping[str, Any]) -> Mapping[str, Any]:
     """A stored layer in today's fields."""
     if entry.get("kind") in ("restore", "multilingual-restore"):
         return upgraded(entry) | {"kind": "restore"}
-    if entry.get("kind") == "flag" and "reader" in entry:
+    if entry.get("kind") in ("flag", "stable") and entry.get("reader"):
         return {**entry, "reader": upgraded(entry["reader"])}
     return entry
 
@@ -87,7 +96,7 @@ def shareable(layers: Iterable[Layer]) -> list[Layer]:
     for layer in layers:
         if isinstance(layer, Restorer):
             layer = layer.shareable()
-        elif isinstance(layer, Flag):
+        elif isinstance(layer, Flag | Stable) and layer.reader:
             layer = replace(layer, reader=asdict(Restorer(**layer.reader).shareable()))
         elif isinstance(layer, Speller):
             layer = replace(layer, vocabulary=" ".join(filter(privacy.is_impersonal, layer.vocabulary.split())))

@@ -185,6 +185,15 @@ class Remedy(TypedDict):
     spoiled: int  # of those, wrong with it
 
 
+class Proven(TypedDict):
+    """Of the attacked rows, the share that no edits of an attack can overturn. The search gives the other bound."""
+
+    attack: str
+    accuracy: float | None
+    accuracy_interval: Interval
+    too_many_readings: int  # rows, which count as not proven
+
+
 class Measured(TypedDict, total=False):
     """What a run measures beside its attacks. Each key comes from one `Measurement`."""
 
@@ -195,6 +204,7 @@ class Measured(TypedDict, total=False):
     universal_padding: UniversalPadding
     transfer: Transfer
     remedy: Remedy
+    proven: Proven
 
 
 class About(Measured):

@@ -206,6 +206,16 @@ def _figures(summary: Summary) -> Section:
             " Under attack, a row is right only if no attack fooled the model on it. As in the papers, a row with no "
             "result counts as right, so that figure is an upper bound."
         )
+    if "proven" in summary:
+        proven = summary["proven"]
+        under = f"{measure} under {proven['attack']}"
+        figures[f"{under}, searched"] = share_cell(
+            summary["attacks"][proven["attack"]], "accuracy_under_attack", bar=True
+        )
+        figures[f"{under}, proven"] = share_cell(proven, "accuracy", bar=True)
+        note += " On these rows, the truth lies between the proven figure and the searched one."
+        if proven["too_many_readings"]:
+            note += f" {counted(proven['too_many_readings'], 'row')} had too many readings for a proof."
     honest = honest_rows(summary)
     if honest:
         figures["False positives"] = share_cell(honest, "false_positive_rate", bar=True)

@@ -17,7 +17,7 @@ from textspar.training.corpus import Corpus, Row
 from textspar.training.defenses.base import Defense
 from textspar.training.rows import read_keep
 
-_REWRITING = ("restore", "normalize", "sem")
+_REWRITING = ("restore", "stable", "normalize", "sem")
 
 
 def _texts(given: Iterable[str]) -> list[str]:

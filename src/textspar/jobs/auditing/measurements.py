@@ -4,8 +4,11 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
-from textspar.core.errors import TextsparError, require
+from textspar.attacks.proof import Prover, first_reader, obstacle
+from textspar.core import progress
+from textspar.core.errors import ModelError, TextsparError, require
 from textspar.core.seeding import digest
 from textspar.core.text import ROUGH_WORD, fields_of
 from textspar.data.examples import sample
@@ -15,6 +18,7 @@ from textspar.jobs.auditing.job import Job
 from textspar.jobs.auditing.plan import AuditPlan
 from textspar.jobs.auditing.setup import HONEST_ROWS, AuditRow, numbered
 from textspar.jobs.load import load
+from textspar.layers.stable import Stable
 from textspar.models.defended import Defended
 from textspar.records.result import Result
 from textspar.records.run import (
@@ -25,6 +29,7 @@ from textspar.records.run import (
     Lengths,
     Measured,
     MultiLabel,
+    Proven,
     Remedy,
     Replayed,
     Transfer,
@@ -32,6 +37,7 @@ from textspar.records.run import (
 from textspar.records.run_folder import Log
 from textspar.reports.attack_labels import may_be_misspelt
 from textspar.reports.stats import Share, record
+from textspar.settings.others import MAX_READINGS
 
 _CURVE_RATES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)
 _LAST_DIGIT = 1e-4
@@ -243,6 +249,29 @@ class Replay(Measurement):
         }
 
 
+class ProvenUnderTypos(Measurement):
+    """Behind `stable`, the share of the attacked rows that no typos can overturn."""
+
+    def cost(self, job: Job, model: Defended) -> int:
+        return 0  # it never asks a model that is paid for
+
+    def run(self, plan: AuditPlan, so_far: Measured) -> Measured:
+        job, victim, chosen = plan.job, plan.victim, plan.job.attacks.get("typos")
+        if chosen is None or victim.account or not isinstance(first_reader(victim.model), Stable):
+            return {}
+        if obstacle(victim, chosen.attack):
+            return {}
+        prover, endings = Prover(victim, chosen.attack, MAX_READINGS), []
+        with progress.bar("proof", len(plan.rows), show=job.settings.progress) as advance:
+            for row in plan.rows:
+                with suppress(ModelError):  # the row is not proven, and the attacks will report the error
+                    text = job.setup.language.text(row.input, job.setup.field)
+                    endings.append(prover.prove(text, row.label, all_or_nothing=True).ending)
+                advance()
+        share, unsettled = Share(endings.count("proven"), len(plan.rows)), endings.count("too-many-readings")
+        return {"proven": record(Proven, attack="typos", accuracy=share, too_many_readings=unsettled)}
+
+
 class TriedRemedy(Measurement):
     """How the model answers the run's misspelt evasions, and honest rows, with `restore` in front of it.
 
@@ -286,7 +315,7 @@ class TriedRemedy(Measurement):
         }
 
 
-BEFORE_ATTACKS = (FalsePositives(), OtherAnswers(), FlagRate(), OnePadding(), Replay())
+BEFORE_ATTACKS = (FalsePositives(), OtherAnswers(), FlagRate(), OnePadding(), Replay(), ProvenUnderTypos())
 
 
 def measure(plan: AuditPlan, measurements: Sequence[Measurement]) -> Measured:

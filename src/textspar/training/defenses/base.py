@@ -303,6 +303,11 @@ class Defense:
         """A training text, changed afresh in each epoch."""
         return text
 
+    def alter_row(self, row: Row, rng: Random) -> Row:
+        """As `alter`, for a change that depends on the row's label."""
+        texts = tuple(self.alter(text, rng) for text in fields_of(row.input))
+        return row._replace(input=texts[0] if isinstance(row.input, str) else texts)
+
     def backward(self, run: Training, step: Step) -> float:
         """Leave the gradients on the parameters, and return the loss. Only one defense of a run may override it."""
         loss = run.losses(run.network(step.batch), step.labels).mean()
@@ -348,7 +353,6 @@ def require_positive(defense: Defense, *names: str) -> None:
 
 
 def altered(row: Row, defenses: Sequence[Defense], rng: Random) -> Row:
-    texts = fields_of(row.input)
     for defense in () if row.adversarial else defenses:
-        texts = tuple(defense.alter(text, rng) for text in texts)
-    return row._replace(input=texts[0] if isinstance(row.input, str) else texts)
+        row = defense.alter_row(row, rng)
+    return row

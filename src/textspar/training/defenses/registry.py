@@ -19,6 +19,7 @@ from textspar.training.defenses.normalize import Normalize
 from textspar.training.defenses.objectives import FloodingX, FreeLB, InfoBERT, InformationBottleneck
 from textspar.training.defenses.published_layers import MI4D, SAFER, SEM, RanMASK
 from textspar.training.defenses.restore import Restore
+from textspar.training.defenses.stable import StableDefense
 from textspar.training.defenses.weak_spots import WeakSpots
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class NoDefense(Defense):
 
 _KINDS: tuple[type[Defense], ...] = (
     NoDefense, MI4D, WLADL, VAT, SEM, RanMASK, FreeLB, InfoBERT, InformationBottleneck, FloodingX, WetarD, A2T, SAFER,
-    Restore, Normalize, FlagDefense, BackstopDefense, TypoNoise, Garble, WeakSpots,
+    Restore, StableDefense, Normalize, FlagDefense, BackstopDefense, TypoNoise, Garble, WeakSpots,
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
 DEFAULT = ("restore", "weak-spots")  # chosen by studies/cpu/defense-search.toml

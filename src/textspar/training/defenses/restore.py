@@ -24,7 +24,7 @@ _HARM = 0.005  # the share of honest words that may change
 _FEWEST_HELD, _MOST_HELD = 2_000, 30_000  # words
 _MOST_PAIRS, _MOST_CHUNKS = 50_000, 60_000
 _MIXED_CASE = regex.compile(r"\p{Ll}\p{Lu}|\p{Lu}{2}\p{Ll}")
-_CREDIT = "The word list is adapted from wordfreq, by Robyn Speer, and is under CC BY-SA 4.0."
+WORDFREQ_CREDIT = "The word list is adapted from wordfreq, by Robyn Speer, and is under CC BY-SA 4.0."
 
 
 @dataclass
@@ -76,7 +76,7 @@ def _for_language(corpus: Corpus) -> Restorer:
     for word, cost in language.costs.items():
         bands[round(cost * BANDS)] += word.split()[:1]
     if bands:
-        layer.bands, layer.credit = [" ".join(bands[at]) for at in range(max(bands) + 1)], _CREDIT
+        layer.bands, layer.credit = [" ".join(bands[at]) for at in range(max(bands) + 1)], WORDFREQ_CREDIT
     layer.guesses = _CHECKED.get(language.code, NEVER)
     if language.pinyin:
         layer.syllables, layer.variants = language.pinyin.syllables(), language.pinyin.simplified()

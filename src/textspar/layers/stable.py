@@ -1,0 +1,204 @@
+"""Gives every typo of a word the same reading, as far as can be, after Jones et al. (2020)."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise, product
+from math import inf
+from random import Random
+from typing import Any
+
+from textspar.core.text import WORD, Text, match_case, word_pattern
+from textspar.layers.restore import Restorer
+from textspar.layers.wordwise import Options, WordwiseLayer
+
+UNKNOWN = "_"
+SHORTEST = 3  # letters of a typo. A shorter word has none and is none, so it stays as it is
+
+_UNBROKEN = re.compile(r'(?:(?!\.\.)[^\s/\\,;:"()<>\[\]{}?…–—“”«»])+')
+_TOKEN = re.compile(rf"(?:(?:(?<!\S)\w ){{2,40}})?{_UNBROKEN.pattern}")  # letters set apart by spaces belong together
+_USUAL, _USUAL_SHORT = 20_000, 100  # the commonest words; a shorter one than `SHORTEST` must be commoner still
+_EDGES = ".!'’‘-_*#@`"
+_JOINERS = str.maketrans("", "", "'’-")
+_HANGUL = re.compile("[가-힣]+")
+_STRETCHED = re.compile(r"(.)\1\1")
+
+
+def stable_key(word: str) -> str:
+    """A word as its keystrokes, without case, hyphens or apostrophes. A typo changes it by one slip at most."""
+    if word.isascii():
+        return word.lower() if word.isalnum() else word.lower().translate(_JOINERS)
+    folded = unicodedata.normalize("NFC", word.casefold().translate(_JOINERS))
+    return _HANGUL.sub(lambda syllables: unicodedata.normalize("NFD", syllables[0]), folded)
+
+
+def is_spelt(key: str) -> bool:
+    """Whether it has enough letters to have a typo, or to be one."""
+    if key.isalpha():
+        return len(key) >= SHORTEST
+    return sum(unicodedata.category(each)[0] in "LM" for each in key) >= SHORTEST
+
+
+@dataclass
+class Stable(WordwiseLayer):
+    """Reads a word as itself if it is listed, else as the likeliest word of which it is a typo, else as unknown.
+
+    `restore` in front would void the proof, since it reads every typo in its own way and by context. So it is the
+    `reader` inside, which gets one token at a time, and only one that has other characters than letters, or is
+    stretched. Words that are split or run together are then put right by the list of words.
+    """
+
+    kind = "stable"
+    words: str  # by `stable_key`, the likeliest first, and separated by spaces
+    codes: dict[str, str]  # how one is written, if not as itself: the words of a cluster are all written alike
+    letters: str  # those that a typo can add
+    keyboard: dict[str, str]  # the keys beside each
+    credit: str = ""  # for the list of words
+    reader: dict[str, Any] = field(default_factory=dict)  # a `restore` layer
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        return self.words.split()
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        return {word: rank for rank, word in enumerate(self._listed)}
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self._listed)
+
+    @cached_property
+    def _by_ends(self) -> dict[str, list[int]]:
+        groups: dict[str, list[int]] = {}
+        for rank, word in enumerate(self._listed):
+            if len(word) > SHORTEST:
+                groups.setdefault(word[0] + word[-1], []).append(rank)
+        return groups
+
+    @cached_property
+    def _indexes(self) -> dict[str, dict[str, list[tuple[int, int]]]]:
+        return {}
+
+    @cached_property
+    def _longest(self) -> int:
+        return max(map(len, self._listed), default=0) + 1
+
+    @cached_property
+    def _restorer(self) -> Restorer:
+        return Restorer(**self.reader)
+
+    def _shortened(self, ends: str) -> dict[str, list[tuple[int, int]]]:
+        """For the words with these ends: from each without one inner letter, to its rank and that letter's place."""
+        if ends in self._by_ends and ends not in self._indexes:
+            index: dict[str, list[tuple[int, int]]] = {}
+            for rank in self._by_ends[ends]:
+                word = self._listed[rank]
+                for at in range(1, len(word) - 1):
+                    index.setdefault(word[:at] + word[at + 1 :], []).append((rank, at))
+            self._indexes[ends] = index
+        return self._indexes.get(ends, {})
+
+    def meant(self, key: str) -> str | None:
+        """The word that this is, or the likeliest of which it is a typo."""
+        ranks, listed = self._ranks, self._listed
+        if key in ranks:
+            return key
+        if not SHORTEST <= len(key) <= self._longest:
+            return None
+        shortened = self._shortened(key[0] + key[-1])
+        best = shortened[key][0][0] if key in shortened else len(listed)  # a letter was left out
+        for at in range(1, len(key) - 1):
+            letter, rest = key[at], key[:at] + key[at + 1 :]
+            if ranks.get(rest, best) < best and len(rest) > SHORTEST and letter in self.letters:  # or added
+                best = ranks[rest]
+            for rank, place in shortened.get(rest, ()):
+                if rank >= best:
+                    break
+                old = listed[rank][place]
+                is_slip = place == at and letter in self.keyboard.get(old, self.letters)
+                if is_slip or (place == at + 1 and letter == old):  # or two were swapped
+                    best = rank
+        return listed[best] if best < len(listed) else None
+
+    def pattern(self) -> Any:
+        return _TOKEN
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """With a reader, the pieces of a word that was split by spaces are one token."""
+        tokens = super().spans(text)
+        if not self.reader:
+            return tokens
+        spans = tokens[:1]
+        for (start, gap), (resumed, end) in pairwise(tokens):
+            if text[gap:resumed] == " " and self._joins(text[start:gap], text[resumed:end].rstrip(_EDGES)):
+                resumed = spans.pop()[0]
+            spans.append((resumed, end))
+        return spans
+
+    def _joins(self, first: str, second: str) -> bool:
+        """Whether two runs of letters together are a commoner word than one of them is."""
+        if not (first.isalpha() and second.isalpha()):
+            return False
+        keys = stable_key(first), stable_key(second)
+        whole = self._ranks.get(keys[0] + keys[1])
+        return whole is not None and any(self._ranks.get(key, inf) > whole for key in keys)
+
+    def _starts_a_word(self, key: str) -> bool:
+        at = bisect_right(self._sorted, key)
+        return at < len(self._sorted) and self._sorted[at].startswith(key)
+
+    def _tied(self, text: Text, options: Options) -> dict[int, set[str]]:
+        """At each position: those of the original word and its options that may join a neighbour."""
+        tied = defaultdict[int, set[str]](set)
+        for at in range(len(text) - 1) if self.reader else ():
+            firsts, seconds = ([text.words[each], *options.get(each, ())] for each in (at, at + 1))
+            for pair in product([word for word in firsts if self._starts_a_word(stable_key(word))], seconds):
+                if self._joins(*pair):
+                    tied[at].add(pair[0])
+                    tied[at + 1].add(pair[1])
+        return tied
+
+    def distinct(self, text: Text, options: Options) -> Options:
+        """An option that may join a neighbour stands for no other, and no other for it."""
+        has_single = any(min(map(len, (text.words[at], *words))) == 1 for at, words in options.items())
+        if has_single or text.words != WORD.findall(text.source) or not all(map(_UNBROKEN.fullmatch, text.words)):
+            return options  # an edit may change where other tokens end
+        tied = self._tied(text, options)
+        free = {at: [word for word in words if word not in tied[at]] for at, words in options.items()}
+        kept = self._one_of_each(text, free, {at for at in options if text.words[at] in tied[at]})
+        found = {at: [*kept.get(at, ()), *sorted(tied[at] - {text.words[at]})] for at in options}
+        return {at: words for at, words in found.items() if words}
+
+    def read(self, token: str) -> str:
+        core = token.strip(_EDGES)
+        key = stable_key(core.replace(" ", ""))
+        meant = self.meant(key) if is_spelt(key) else None
+        if meant:
+            return token.replace(core, match_case(self.codes.get(meant, meant), core), 1)
+        if self.reader and (key.strip(self.letters) or _STRETCHED.search(key)):
+            token = self._restorer.rewrite(token, Random(0))
+        return word_pattern(token).sub(self._word, token)
+
+    def _word(self, match: Any) -> str:
+        word: str = match[0]
+        key = stable_key(word)
+        if not is_spelt(key):
+            return word
+        meant = self.meant(key)
+        parts = (meant,) if meant else self._run_together(key)
+        return match_case(" ".join(self.codes.get(part, part) for part in parts), word) if parts else UNKNOWN
+
+    def _run_together(self, key: str) -> tuple[str, ...]:
+        """With a reader, the two usual words that this is made of, if any."""
+        if not self.reader or len(key) > 2 * self._longest:
+            return ()
+
+        def is_usual(part: str) -> bool:
+            return self._ranks.get(part, inf) < (_USUAL if is_spelt(part) else _USUAL_SHORT)
+
+        pairs = [(key[:at], key[at:]) for at in range(1, len(key)) if is_usual(key[:at]) and is_usual(key[at:])]
+        return min(pairs, key=lambda pair: max(map(self._ranks.__getitem__, pair)), default=())
