@@ -30,7 +30,7 @@ def pairs(source, **options):
     ("name", "content"),
     [
         ("clean.csv", CLEAN.encode()),
-        ("zipped.csv.gz", gzip.compress(CLEAN.encode())),
+        ("zipped.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)),
         ("semicolons.csv", delimited(";").encode()),
         ("hint.csv", ("sep=;\n" + delimited(";")).encode()),
         ("tabs.tsv", delimited("\t").encode()),
@@ -42,7 +42,7 @@ def pairs(source, **options):
         ("cased.csv", CLEAN.replace("text,label", " Text ,LABEL").replace("NA,pos", "NA, Pos ").encode()),
         ("lines.jsonl", "\r\n\r\n".join(map(json.dumps, RECORDS)).encode()),
         ("list.json", json.dumps(RECORDS, indent=1).encode("utf-8-sig")),
-        ("wrapped.json.gz", gzip.compress(json.dumps({"version": 1, "rows": RECORDS}).encode())),
+        ("wrapped.json.gz", gzip.compress(json.dumps({"version": 1, "rows": RECORDS}).encode(), mtime=0)),
     ],
 )
 def test_a_file_as_people_save_it(name, content, tmp_path):
