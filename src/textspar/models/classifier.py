@@ -95,6 +95,7 @@ class GradientQuery(NamedTuple):
     falling: int
     spans: Sequence[tuple[int, int]]
     options: Sequence[Sequence[str]]  # replacements for each span
+    unedited: bool = False  # a row's original, about which the next attack will ask too
 
 
 class Gradient(NamedTuple):

@@ -177,7 +177,8 @@ class Screening(Ranker):
             words |= dict.fromkeys(range(at + 1, _last_covered(trial.text, at, word) + 1), "")
         words |= {at: space.reading(at, word) for at, word in state}
         text = trial.text.with_edits(words)
-        query = GradientQuery(text.input, text.field, *trial.goal.rivals(space.scores[state]), text.current_spans(), ())
+        rivals = trial.goal.rivals(space.scores[state])
+        query = GradientQuery(text.input, text.field, *rivals, text.current_spans(), (), unedited=not state)
         (self._view,) = yield from ask(trial.goal.victim.view, [query], _VIEW_SIZE * len(text.source))
         self._margins[state] = float(trial.goal.margins(self._view.scores))
         if not self.removals:

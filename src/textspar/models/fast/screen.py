@@ -4,6 +4,10 @@ One pass forward and one back give, at every layer, each token's query, key and 
 with respect to the token's attention output. A new word then runs through the layers by itself, attending to the stored
 keys and values. Its own keys and values change every other token's attention output. That change is computed exactly,
 and multiplied by the gradients. docs/attacks.md gives the reasons.
+
+Two short cuts halve the cost, and hardly change the order of the estimates. The first third of the layers joins a word's
+pieces into its meaning, so their mean goes through the rest as one token. And the last feed-forward block that a word
+could pass is left out.
 """
 
 from collections.abc import Callable, Generator, Sequence
@@ -18,6 +22,7 @@ from textspar.models.fast.stack import Affine, Block, Stack
 from textspar.models.networks.tokens import Encoded
 
 T = TypeVar("T")
+_POOLED = 8  # tokens, at most, for which one stands
 
 
 def _has_vnni() -> bool:
@@ -112,13 +117,19 @@ class Trace(NamedTuple):
     layers: list[_Attention]
     gradients: Tensor  # with respect to each token's embedding
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.gradients.nbytes + sum(each.nbytes for layer in self.layers for each in layer)
+
 
 class _ScreenLayer:
     """The steps of a layer that treat every token by itself, forward and back."""
 
-    def __init__(self, block: Block, eps: float, dtype: torch.dtype) -> None:
+    def __init__(self, block: Block, eps: float, dtype: torch.dtype, skipped: bool) -> None:
+        """If its feed-forward block is `skipped`, only the traced text goes through that, and no gradient."""
         joined = Affine(*(torch.cat(parts) for parts in zip(block.query, block.key, block.value, strict=True)))
-        self.block, self.eps = block, eps
+        self.block, self.eps, self.skipped = block, eps, skipped
         self._heads, self._out, self._up, self._down = (
             Product(*weights, dtype) for weights in (joined, block.out, block.up, block.down)
         )
@@ -136,10 +147,18 @@ class _ScreenLayer:
         x, second = _norm(self._down(functional.gelu(wide)).add_(x), self.block.feed_norm, self.eps)
         return x, first, wide, second
 
+    def feed_new(self, x: Tensor, read: Tensor) -> Tensors:
+        """As `feed`, for the tokens of new words."""
+        if not self.skipped:
+            return self.feed(x, read)[:1]
+        x, _ = _norm(self._out(read).add_(x), self.block.attention_norm, self.eps)
+        return _norm(x, self.block.feed_norm, self.eps)[:1]
+
     def back_feed(self, gradient: Tensor, first: Tensor, wide: Tensor, second: Tensor) -> Tensors:
         """The gradients with respect to the two arguments of `feed`."""
         gradient = _back_norm(gradient, self.block.feed_norm, second)
-        gradient += self._back_up(torch.ops.aten.gelu_backward(self._back_down(gradient), wide))
+        if not self.skipped:
+            gradient += self._back_up(torch.ops.aten.gelu_backward(self._back_down(gradient), wide))
         gradient = _back_norm(gradient, self.block.attention_norm, first)
         return gradient, self._back_out(gradient)
 
@@ -150,7 +169,12 @@ class _ScreenLayer:
 class Screen:
     def __init__(self, stack: Stack, head: Callable[[Tensor], Tensor], dtype: torch.dtype) -> None:
         self.stack, self.head, self.device = stack, head, stack.words.device
-        self.layers = [_ScreenLayer(block, stack.eps, dtype) for block in stack.blocks]
+        depth = len(stack.blocks)
+        self.pooled_from = max(depth // 3, 2)  # a layer
+        self.layers = [
+            _ScreenLayer(block, stack.eps, dtype, skipped=self.pooled_from < index == depth - 2)
+            for index, block in enumerate(stack.blocks)
+        ]
 
     def _embedded(self, ids: Sequence[int], places: Sequence[int], types: Sequence[int]) -> tuple[Tensor, Tensor]:
         stack = self.stack
@@ -169,7 +193,7 @@ class Screen:
         x, factor = self._embedded(row.ids, range(count), row.types or [0] * count)
         kept = []
         for layer in self.layers:
-            queries, keys, values = self._split(*(yield layer.heads, (x,))).contiguous()
+            queries, keys, values = (each.contiguous() for each in self._split(*(yield layer.heads, (x,))))
             if layer is self.layers[-1]:  # only the class token goes on
                 x, queries = x[:1], queries[:, :1]
             queries = queries * queries.shape[2] ** -0.5
@@ -213,19 +237,20 @@ class Screen:
             [trace.row.types[swaps[index].start] if trace.row.types else 0 for index in owners],
         )
         owner = torch.tensor(owners, dtype=torch.long, device=self.device)
-        hidden = torch.where(torch.cat([gone[owner], owner[:, None] != owner], 1), -1e9, 0.0)
         old = gone.any(0).nonzero()[:, 0]
-        added = owner[:, None] == torch.arange(len(swaps), device=self.device)
-        signs = torch.cat([-gone.T[old].float(), added.float()])
+        hidden, signs = _masks(gone, old, owner, torch.ones_like(x[:, 0]))
         total = torch.zeros(len(swaps), device=self.device)
-        for layer, kept in zip(self.layers, trace.layers, strict=True):
+        for index, (layer, kept) in enumerate(zip(self.layers, trace.layers, strict=True)):
+            if index == self.pooled_from:
+                x, owner, counts = _pooled(x, swaps)
+                hidden, signs = _masks(gone, old, owner, counts)
             queries, keys, values = self._split(*(yield layer.heads, (x,)))
             changed = torch.cat([kept.keys[:, old], keys], 1), torch.cat([kept.values[:, old], values], 1)
             total += _gains(kept, *changed, signs, gone)
             if layer is not self.layers[-1]:
                 seen = torch.cat([kept.keys, keys], 1)[None], torch.cat([kept.values, values], 1)[None]
                 (read,) = functional.scaled_dot_product_attention(queries[None], *seen, hidden)
-                x, *_ = yield layer.feed, (x, _joined(read))
+                (x,) = yield layer.feed_new, (x, _joined(read))
         return total.cpu().numpy()
 
     def _gone(self, trace: Trace, swaps: Sequence[Swap]) -> Tensor:
@@ -233,6 +258,25 @@ class Screen:
         bounds = torch.tensor([swap[:2] for swap in swaps], device=self.device)
         places = torch.arange(len(trace.row.ids), device=self.device)
         return (bounds[:, :1] <= places) & (places < bounds[:, 1:])
+
+
+def _pooled(x: Tensor, swaps: Sequence[Swap]) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean of each swap's tokens, or of each run of a long one's; with its swap, and for how many it stands."""
+    runs = [
+        (index, min(_POOLED, len(swap.ids) - start))
+        for index, swap in enumerate(swaps)
+        for start in range(0, len(swap.ids), _POOLED)
+    ]
+    owner, counts = torch.tensor(runs, dtype=torch.long, device=x.device).reshape(-1, 2).T
+    shares = torch.diag(1 / counts).repeat_interleave(counts, 1)
+    return shares @ x, owner, counts.float()
+
+
+def _masks(gone: Tensor, old: Tensor, owner: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+    """What to add to the new tokens' attention logits, so that each sees its own swap alone; and `_gains`' signs."""
+    hidden = torch.cat([torch.where(gone[owner], -1e9, 0.0), torch.where(owner[:, None] != owner, -1e9, counts.log())], 1)
+    added = (owner[:, None] == torch.arange(len(gone), device=gone.device)) * counts[:, None]
+    return hidden, torch.cat([-gone.T[old].float(), added])
 
 
 def _joined(heads: Tensor) -> Tensor:
@@ -251,7 +295,7 @@ def _back_norm(gradient: Tensor, weights: Affine, factor: Tensor) -> Tensor:
 
 
 def _gains(layer: _Attention, keys: Tensor, values: Tensor, signs: Tensor, gone: Tensor) -> Tensor:
-    """One layer's share of each swap's gain. `signs` is [tokens, swaps]: 1 where a token comes, -1 where it goes."""
+    """One layer's share of each swap's gain. `signs` is [tokens, swaps]: how many come, or -1 if the token goes."""
     queries, gradients = layer.asking
     weights = (queries @ keys.mT).sub_(layer.log_total).clamp_(-40, 10).exp_()
     pulls = (gradients @ values.mT).sub_(layer.present).mul_(weights)

@@ -1,12 +1,14 @@
 """The screen in terms of texts and words."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import chain
+from random import Random
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from textspar.core.text import fields_of
 from textspar.models.classifier import GradientQuery
@@ -19,6 +21,8 @@ from textspar.models.networks.tokens import Tokens
 T = TypeVar("T")
 _BATCH = 256  # tokens in one product
 _CHUNK = 32  # swaps that share one attention
+_ORIGINALS, _EDITED = 384 << 20, 64 << 20  # bytes of traces that are kept
+_WHOLE_TEXT = 0.75  # in a hint, the weight of the whole text's gradient beside that of the word's place
 
 Change = tuple[int, int, str]
 """The first and last of a view's words, and what takes their place."""
@@ -35,6 +39,7 @@ class View:
         bounds = np.array([span or (0, 0) for span in offsets]).reshape(-1, 2)
         owned = (np.flatnonzero((bounds[:, 0] < end) & (bounds[:, 1] > start)) for start, end in query.spans)
         self._places = [(int(each[0]), int(each[-1]) + 1) if len(each) else (0, 0) for each in owned]
+        self._overall = functional.normalize(trace.gradients[1:-1].sum(0), dim=0)
         self.removals: list[float] = screen.removals(trace, [Swap(*each, ()) for each in self._places]).tolist()
 
     def swap(self, change: Change) -> Swap:
@@ -50,9 +55,11 @@ class View:
 
     def hints(self, index: int, words: Sequence[tuple[int, ...]]) -> np.ndarray:
         """To first order, what each word's tokens would add in this place, once the old ones have gone."""
-        gradient = self.trace.gradients[slice(*self._places[index])]
+        start, end = self._places[index]
+        gradient = self.trace.gradients[start:end].sum(0) / max(end - start, 1)
+        gradient += _WHOLE_TEXT * gradient.norm() * self._overall
         ids = torch.from_numpy(np.fromiter(chain.from_iterable(words), np.int64))
-        along = (self._table[ids] @ gradient.sum(0)).cpu().numpy() / max(len(gradient), 1)
+        along = (self._table[ids] @ gradient).cpu().numpy()
         counts = np.array([len(word) for word in words])
         return np.bincount(np.repeat(np.arange(len(words)), counts), along, len(words)) / np.sqrt(counts.clip(1))
 
@@ -69,17 +76,38 @@ def _in_batches(start: Callable[..., Work[T]], jobs: Sequence[tuple[Any, ...]], 
     return results
 
 
+class _Traces(dict[Hashable, Trace]):
+    """Up to so many bytes. It forgets at random: each attack goes through the rows in turn, and needs the oldest next."""
+
+    def __init__(self, room: int) -> None:
+        self._room, self._rng = room, Random(0)
+
+    def keep(self, key: Hashable, trace: Trace) -> None:
+        if key not in self:
+            self[key] = trace
+            self._room -= trace.size
+        while self._room < 0:
+            self._room += self.pop(self._rng.choice(list(self))).size
+
+
 class Screener:
+    """A search comes back to its best texts, and every threat model starts from the original, so traces are kept."""
+
     def __init__(self, screen: Screen, tokens: Tokens, usage: Counter[str]) -> None:
         self.screen, self.tokens, self.usage = screen, tokens, usage
+        self._originals, self._edited = _Traces(_ORIGINALS), _Traces(_EDITED)
 
     def views(self, queries: Sequence[GradientQuery]) -> list[View]:
         rows = self.tokens.exact([query.input for query in queries])
-        sizes = [len(row.ids) for row in rows]
-        self.usage.update(gradients=len(rows), gradient_tokens=sum(sizes))
         jobs = [(row, query.rising, query.falling) for query, row in zip(queries, rows, strict=True)]
-        traces = _in_batches(self.screen.trace, jobs, sizes)
-        return [View(self.screen, self.tokens, query, trace) for query, trace in zip(queries, traces, strict=True)]
+        traces = {job: trace for job in jobs if (trace := self._originals.get(job) or self._edited.get(job))}
+        missing = [job for job in dict.fromkeys(jobs) if job not in traces]
+        sizes = [len(row.ids) for row, _, _ in missing]
+        self.usage.update(gradients=len(missing), gradient_tokens=sum(sizes))
+        traces.update(zip(missing, _in_batches(self.screen.trace, missing, sizes), strict=True))
+        for query, job in zip(queries, jobs, strict=True):
+            (self._originals if query.unedited else self._edited).keep(job, traces[job])
+        return [View(self.screen, self.tokens, query, traces[job]) for query, job in zip(queries, jobs, strict=True)]
 
     def gains(self, asked: Sequence[tuple[View, Sequence[Change]]]) -> list[list[float]]:
         """For each view, how far each change would raise the margin."""
