@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import platform
 import resource
 import subprocess
 import sys
@@ -35,6 +36,18 @@ def cheap_model(folder):
     return make_pipeline(TfidfVectorizer(), LogisticRegression(max_iter=200)).fit(texts, labels)
 
 
+def cores():
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+def hardware():
+    import torch
+
+    counted = "1 {} core" if cores() == 1 else f"{cores()} {{}} cores"
+    return f"{counted.format(platform.machine())}, {torch.backends.cpu.get_cpu_capability()}"
+
+
 def report(seconds, accuracy, queries, tokens, **more):
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(
@@ -46,7 +59,7 @@ def report(seconds, accuracy, queries, tokens, **more):
 
 def timed(job, peer):
     """Run a job in a new process with every core, by TextAttack in `peer` or by textspar."""
-    threads = str(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+    threads = str(cores())
     environment = os.environ | {
         "OMP_NUM_THREADS": threads,
         "MKL_NUM_THREADS": threads,

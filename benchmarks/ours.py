@@ -8,22 +8,12 @@ from dataclasses import replace
 from cases import DISTILBERT, cheap_model, read_job, report
 
 import textspar
+from textspar.attacks import recipes
+from textspar.parts import Sieve
 
 
-def spar_with_the_candidates_of_pwws(moments):
-    """It notes the time of each success, which the exact model has confirmed by then."""
-    from textspar.attacks import recipes
-    from textspar.attacks.trial import Fooled
-    from textspar.parts import Sieve
-
-    def search(trial):
-        try:
-            yield from Sieve()(trial)
-        except Fooled:
-            moments.append(time.perf_counter())
-            raise
-
-    return replace(recipes.pwws(), search=search, prune=True)
+def spar_with_the_candidates_of_pwws():
+    return replace(recipes.pwws(), search=Sieve(), prune=True)
 
 
 def main(job, rows):
@@ -31,17 +21,17 @@ def main(job, rows):
     model = textspar.load(
         cheap_model(job["folder"]) if cheap else DISTILBERT, precision="exact" if job["tool"] == "exact" else "fast"
     )
-    backend, forwarded, moments = model.inner.backend(), [], []
-    attack = spar_with_the_candidates_of_pwws(moments) if job["tool"] == "spar" else job["attack"]
+    backend, forwarded = model.inner.backend(), []
+    attack = spar_with_the_candidates_of_pwws() if job["tool"] == "spar" else job["attack"]
     if not cheap:  # word lists are read, and helper models converted, before the clock starts
         textspar.audit(model, [("a good film", "positive"), ("a big mess", "negative")], attack, progress=False)
-        moments.clear()
     if job.get("limit"):
         runner = model.inner.fast
         model.inner.fast = replace(runner)
         model.inner.fast._run = lambda batch, *rest: forwarded.extend(batch) or runner._run(batch, *rest)
     start = time.perf_counter()
-    audit = textspar.audit(model, rows, attack, n="all", progress=False)
+    workers = {"workers": 1} if job.get("limit") else {}  # what a worker process forwards cannot be noted here
+    audit = textspar.audit(model, rows, attack, n="all", progress=False, **workers)
     seconds, summary = time.perf_counter() - start, audit.summary
     usage = {
         key: sum(each.get(key, 0) for each in summary["usage"].values())
@@ -50,7 +40,6 @@ def main(job, rows):
     more = {
         "backend": backend,
         **usage,
-        "moments": [moment - start for moment in moments],
         "successes": {
             name: sum(result.attack == name and result.status == "fooled" for result in audit.results)
             for name in summary["attacks"]

@@ -1,11 +1,18 @@
-"""One timed TextAttack run. `cases.timed` starts it in TextAttack's own environment, and reads the JSON it prints."""
+"""One timed TextAttack run. `cases.timed` starts it in TextAttack's own environment, and reads the JSON it prints.
 
+TextAttack's side is slow and does not change, so a job that names a `store` keeps each row in benchmarks/peer-rows/. A
+stored row's time is scaled by how fast the model runs here against how fast it ran then, which makes it an estimate.
+"""
+
+import hashlib
 import json
 import sys
 import time
+from collections import Counter
+from itertools import cycle
 
 import nltk
-from cases import AG_CLASSES, DISTILBERT, cheap_model, read_job, report
+from cases import AG_CLASSES, DISTILBERT, HERE, cheap_model, hardware, read_job, report
 
 nltk.download = lambda *arguments, **options: True
 
@@ -15,6 +22,10 @@ import transformers  # noqa: E402
 from textattack.models.wrappers import HuggingFaceModelWrapper, ModelWrapper  # noqa: E402
 
 RECIPES = {"deepwordbug": textattack.attack_recipes.DeepWordBugGao2018, "pwws": textattack.attack_recipes.PWWSRen2019}
+OUTCOMES = {"SuccessfulAttackResult": "fooled", "FailedAttackResult": "held", "SkippedAttackResult": "misclassified"}
+STORE = HERE / "peer-rows"
+BATCH = 32  # texts, as TextAttack sends them
+SAMPLED = 6000  # tokens on which the model's pace is measured
 
 
 class Tuned(HuggingFaceModelWrapper):
@@ -33,24 +44,74 @@ class Cheap(ModelWrapper):
         return self.model.predict_proba(texts)
 
 
+def wrapped(job, tokens):
+    """The model and its classes. The size of each batch is added to `tokens`."""
+    if job["model"] == "cheap":
+        return Cheap(cheap_model(job["folder"])), AG_CLASSES
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(DISTILBERT).eval()
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: tokens.append(ids[0].numel()))
+    kind = Tuned if job["tool"] == "tuned" else HuggingFaceModelWrapper
+    return kind(model, transformers.AutoTokenizer.from_pretrained(DISTILBERT)), ["negative", "positive"]
+
+
+def attacked(attack, text, label, tokens):
+    tokens.clear()
+    start = time.perf_counter()
+    result = attack.attack(text, label)
+    seconds = round(time.perf_counter() - start, 3)
+    outcome = OUTCOMES[type(result).__name__]
+    return {"outcome": outcome, "queries": result.num_queries, "tokens": sum(tokens), "seconds": seconds}
+
+
+def pace(wrapper, texts, tokens):
+    """The seconds for a thousand tokens here, in batches like the attack's. It spends nearly all its time on those."""
+    wrapper(texts[:1])
+    tokens.clear()
+    start = time.perf_counter()
+    for text in cycle(texts):
+        wrapper([text] * BATCH)
+        if sum(tokens) >= SAMPLED:
+            return round(1000 * (time.perf_counter() - start) / sum(tokens), 4)
+
+
+def through_store(path, rows, attack, sample, tokens):
+    """Each row's record. One that is not in the file is measured and added, so an interrupted run goes on."""
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    stored = {record["text"]: record for record in map(json.loads, lines)}
+    for number, (text, label) in enumerate(rows):
+        key = hashlib.sha256(text.encode()).hexdigest()[:12]
+        if key in stored:
+            yield stored[key] | {"seconds": stored[key]["seconds"] * sample / stored[key]["pace"], "stored": True}
+            continue
+        record = {"row": number, "text": key, **attacked(attack, text, label, tokens)}
+        record |= {"pace": sample, "hardware": hardware()}
+        with path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+        yield record
+
+
 def main(job, rows):
     tokens = []
-    if job["model"] == "cheap":
-        wrapper, classes = Cheap(cheap_model(job["folder"])), AG_CLASSES
-    else:
-        model = transformers.AutoModelForSequenceClassification.from_pretrained(DISTILBERT).eval()
-        model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: tokens.append(ids[0].numel()))
-        kind = Tuned if job["tool"] == "tuned" else HuggingFaceModelWrapper
-        wrapper, classes = kind(model, transformers.AutoTokenizer.from_pretrained(DISTILBERT)), ["negative", "positive"]
+    wrapper, classes = wrapped(job, tokens)
+    rows = [(text, classes.index(label)) for text, label in rows]
     textattack.shared.utils.set_seed(765)
     attack = RECIPES[job["attack"]].build(wrapper)
-    start = time.perf_counter()
-    results = [attack.attack(text, classes.index(label)) for text, label in rows]
-    seconds = time.perf_counter() - start
-    attacked = [result for result in results if not isinstance(result, textattack.attack_results.SkippedAttackResult)]
-    held = sum(isinstance(result, textattack.attack_results.FailedAttackResult) for result in results)
-    queries = sum(result.num_queries for result in attacked) / max(len(attacked), 1)
-    report(seconds, held / len(rows), queries, sum(tokens), successes=len(attacked) - held)
+    if "store" in job:
+        attack.attack("a good film", 1)  # WordNet is read before the clock starts
+        sample = pace(wrapper, [text for text, _ in rows], tokens)
+        records = list(through_store(STORE / f"{job['store']}.jsonl", rows, attack, sample, tokens))
+    else:
+        records = [attacked(attack, *row, tokens) for row in rows]
+    outcomes = Counter(record["outcome"] for record in records)
+    queries = [record["queries"] for record in records if record["outcome"] != "misclassified"]
+    report(
+        sum(record["seconds"] for record in records),
+        outcomes["held"] / len(rows),
+        sum(queries) / max(len(queries), 1),
+        sum(record["tokens"] for record in records),
+        successes=outcomes["fooled"],
+        stored_rows=sum("stored" in record for record in records),
+    )
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 """Keeps a benchmark's figures in benchmarks/results/, from which `make figures` fills the manual."""
 
 import json
-import os
-import platform
 import subprocess
 from pathlib import Path
 
-import torch
+from cases import hardware
 
 FOLDER = Path(__file__).parent / "results"
 
@@ -16,8 +14,7 @@ def save(name, part, figures):
     path = FOLDER / f"{name}.json"
     saved = json.loads(path.read_bytes()) if path.exists() else {"runs": {}}
     commit = subprocess.check_output(["git", "-C", FOLDER.parent, "rev-parse", "--short", "HEAD"], text=True).strip()
-    hardware = f"{os.cpu_count()} {platform.machine()} cores, {torch.backends.cpu.get_cpu_capability()}"
-    saved["runs"][part], saved[part] = {"commit": commit, "hardware": hardware}, figures
+    saved["runs"][part], saved[part] = {"commit": commit, "hardware": hardware()}, figures
     FOLDER.mkdir(exist_ok=True)
     path.write_text(json.dumps(saved, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
     print(part, json.dumps(figures, indent=1))

@@ -2,29 +2,36 @@
 
 import time
 
-from cases import cheap_model, read
+from cases import read
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import textspar
 
 SIZES = (2000, 20_000)  # words
+ATTACKS = ("synonyms", "rewording", "typos", "unicode", "disguises", "padding", "combined")
 
 
-def _measured(model, text, attack):
-    characters = []
-
-    def counted(texts):
-        characters.append(sum(map(len, texts)))
-        return model.predict_proba(texts)
-
-    start = time.perf_counter()
-    result = textspar.attack(counted, text, attack, labels=list(model.classes_))
-    return {"seconds": time.perf_counter() - start, "characters": sum(characters), "status": result.status}
-
-
-def long_texts(folder):
-    """`typos` on the sports articles of AG News' test set, run together."""
-    model = cheap_model(folder)
-    words = " ".join(text for text, label in read(f"{folder}/agnews/test.csv.gz") if label == "Sports").split()
+def long_texts(folder, attacks=ATTACKS):
+    """Each attack alone on negative IMDB reviews, run together, against a TF-IDF filter for such reviews."""
+    rows = read(f"{folder}/imdb/train.csv.gz")[:2000]
+    model = textspar.load(make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(*zip(*rows, strict=True)))
+    honest = [(" ".join(text.split()[:50]), label) for text, label in rows if label == "positive"][:20]
+    words = " ".join(text for text, label in rows if label == "negative").split()
     words = [word for word in words if len(word) <= 6]  # so that the longest text is within the limit on characters
-    _measured(model, " ".join(words[:20]), "typos")
-    return {str(count): _measured(model, " ".join(words[:count]), "typos") for count in SIZES}
+
+    def measured(attack, count):
+        data, start = [(" ".join(words[:count]), "negative"), *honest], time.perf_counter()
+        audit = textspar.audit(model, data, attack, only_label="negative", progress=False)
+        (result,) = audit.results
+        seconds = time.perf_counter() - start
+        return {"seconds": round(seconds, 2), "stop": result.stop, "edits": len(result.edits)}
+
+    figures = {}
+    for attack in attacks:
+        measured(attack, 20)  # word lists are read
+        short, long = (measured(attack, count) for count in SIZES)
+        figures[attack] = {"short": short, "long": long, "ratio": round(long["seconds"] / short["seconds"], 1)}
+        print(attack, figures[attack], flush=True)
+    return {"attacks": figures}

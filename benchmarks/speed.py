@@ -12,7 +12,7 @@ from pathlib import Path
 
 import scaling
 import suite
-from cases import SST2, read_job, timed
+from cases import SST2, cores, read_job, timed
 from saving import FOLDER, save
 
 THREATS = ["synonyms", "typos", "unicode"]
@@ -21,18 +21,18 @@ CHEAP = SST2 | {"model": "cheap"}
 
 
 def against_textattack(job, peer):
-    """Our time is that at which we have as many successes as TextAttack has at its end."""
+    """The ratio is of the whole runs, and counts only if ours has as many successes."""
     job = job | {"attack": "pwws"}
     ours, theirs = timed(job | {"tool": "spar"}, peer), timed(job | {"tool": "tuned"}, peer)
-    wanted = theirs["successes"]
-    seconds = ours["moments"][wanted - 1] if 0 < wanted <= len(ours["moments"]) else None
+    successes = ours["successes"]["pwws"]
     return {
-        "seconds": seconds,
-        "whole_seconds": ours["seconds"],
+        "cores": cores(),
+        "seconds": ours["seconds"],
         "other_seconds": theirs["seconds"],
-        "ratio": seconds and theirs["seconds"] / seconds,
-        "successes": len(ours["moments"]),
-        "other_successes": wanted,
+        "other_time": "estimated" if theirs["stored_rows"] else "measured",
+        "ratio": theirs["seconds"] / ours["seconds"] if successes >= theirs["successes"] else None,
+        "successes": successes,
+        "other_successes": theirs["successes"],
     }
 
 
@@ -53,11 +53,11 @@ def _for_each_threat(name, count, job, quick):
 
 # How each case is measured, on what, and its rows: in full, and with --quick.
 CASES = {
-    "pwws-sentences": (against_textattack, SST2, 200, 30),
+    "pwws-sentences": (against_textattack, SST2 | {"store": "pwws-sentences"}, 200, 30),
     **_for_each_threat("spar", suite.by_spar, SST2, {"typos": 200}),
     "long-texts": (long_texts, {}, 1, 1),
     **_for_each_threat("cheap-black-box", suite.as_a_black_box, CHEAP, {"typos": 200, "unicode": 200}),
-    "pwws-reviews": (against_textattack, IMDB, 15, 1),
+    "pwws-reviews": (against_textattack, IMDB | {"store": "pwws-reviews"}, 15, 1),
     **_for_each_threat("black-box", suite.as_a_black_box, SST2, {"typos": 20}),
     **_for_each_threat("others", suite.by_others, SST2, {}),
 }

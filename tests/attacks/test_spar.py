@@ -3,6 +3,7 @@
 import tracemalloc
 from dataclasses import dataclass, replace
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from support import ROWS, sentence
 
 import textspar
 from textspar.attacks import recipes, runtime_warning
+from textspar.attacks.constraints import Apart
 from textspar.attacks.searches import spar
+from textspar.attacks.searches.shortlist import Shortlist
 from textspar.core.text import Text
 from textspar.engine import goal
 from textspar.engine.victim import Victim
@@ -316,3 +319,41 @@ def test_with_labels_alone_the_few_words_that_count_are_found(seed):
 
     (result,) = run(model, [(" ".join(words), "spam")], sieve(), labels=["ham", "spam"], queries=300).results
     assert (result.stop, {edit["old"] for edit in result.edits}) == ("success:shrink", telling)
+
+
+def test_threat_models_share_the_trace_of_a_row_and_find_what_they_do_alone(trained):
+    both, alone = run(trained, SHORT, ["typos", "unicode"]), run(trained, SHORT, "unicode")
+    assert [each for each in both.results if each.attack == "unicode"] == alone.results
+    shared, own = (audit.summary["usage"]["unicode"].get("gradients", 0) for audit in (both, alone))
+    assert own - shared >= sum(each.status != "misclassified" for each in alone.results) > 0
+
+
+def test_the_models_answer_corrects_the_estimates_at_its_position():
+    space = SimpleNamespace(banned=set(), margins={(): -5.0, ((0, "a"),): -5.0}, alive=lambda state: True)
+    shortlist = Shortlist(SimpleNamespace(space=space, trial=SimpleNamespace(positions=[0, 1]), exact=False))
+    shortlist._gains[()] = {(0, "a"): 3.0, (0, "b"): 2.5, (1, "c"): 1.0}
+    assert shortlist.ranked(()) == [(1.0, (1, "c")), (0.5, (0, "b")), (0.0, (0, "a"))]
+
+
+def test_words_that_a_network_cannot_tell_apart_cost_one_query(trained):
+    def unknown(count):
+        attack = textspar.Attack("own", lambda text, at, rng: [chr(0x3B1 + each) for each in range(count)], Spar())
+        (result,) = run(trained, [("good great lovely", "positive")], replace(attack, max_share=0)).results
+        return result.status, result.queries
+
+    assert unknown(20) == unknown(1)
+    assert unknown(1)[0] == "held"
+
+
+def test_a_long_text_falls_to_edits_that_the_constraints_accept_together():
+    rng = Random(0)
+    text = " ".join(rng.choice(["good", "good", "film"]) for _ in range(900))
+
+    def model(texts):
+        return [1 / (1 + np.exp((each.count("fine") - 150) / 50)) for each in texts]
+
+    attack = sieve(candidates=lambda text, at, rng: ["fine"] if text[at] == "good" else [], constraints=[Apart()])
+    result = textspar.attack(model, text, replace(attack, max_share=0.3))
+    positions = [edit["position"] for edit in result.edits]
+    assert result.stop == "success:passages"
+    assert 150 <= len(positions) < 170 and min(np.diff(positions)) > 1

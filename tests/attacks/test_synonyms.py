@@ -1,12 +1,14 @@
 """The threat model `synonyms`, and the suite's versions."""
 
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 import torch
 import toy
 import transformers
 
+from textspar.attacks import validity
 from textspar.attacks.candidates.synonyms import Synonyms
 from textspar.attacks.constraints import Apart, FitsSentence
 from textspar.core.text import Text
@@ -62,3 +64,33 @@ def test_fit_is_the_masked_lms_own(tiny):
     check = FitsSentence((drops[ranked[4]] + drops[ranked[5]]) / 2, tiny["masked"])
     kept = run_one(check.keep(Helpers(fast=False), Text("the good film"), 1, dict.fromkeys([*words, "zzz"], 0.0)))
     assert set(kept) == set(ranked[:5])
+
+
+@pytest.mark.parametrize("words", [100, 5000])
+def test_changes_are_found_in_a_text_of_any_length(words):
+    old = [f"w{at % 7}" if at % 2 else "the" for at in range(words)]
+    new = [*old[:10], "in", "serted", *old[10:50], "other", *old[51:-1]]
+    found = validity.changes(Text(" ".join(old)), Text(" ".join(new)))
+    assert found == [(10, 10, 10, 12), (50, 51, 52, 53), (words - 1, words, words + 1, words + 1)]
+
+
+@pytest.mark.parametrize("at", [0, 45, 500, 958, 999])
+def test_an_edit_is_judged_as_in_the_whole_text_without_reading_it(at, monkeypatch):
+    def passages(check):
+        asked = []
+
+        def ask(kind, name, items):
+            asked.extend(items)
+            yield from ()
+            return [True]
+
+        assert run_one(check(SimpleNamespace(ask=ask)))
+        return asked
+
+    text = Text(" ".join(f"w{chr(97 + each % 23)}{'.' if each % 17 == 0 else ''}" for each in range(1000)))
+    text = text.replace(at, "other")
+    whole = passages(lambda helpers: validity.check(helpers, text.source, text.render()))
+    changes, read = validity.changes, []
+    monkeypatch.setattr(validity, "changes", lambda old, new: read.append(len(old)) or changes(old, new))
+    assert passages(lambda helpers: validity.Valid().holds(helpers, text)) == whole != []
+    assert read[0] < 100

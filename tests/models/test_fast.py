@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
+import transformers
 from support import ROWS
 from torch.backends import cudnn
 
@@ -305,3 +306,29 @@ def test_eight_bits_are_near_the_exact_product_whatever_the_batch(vnni, monkeypa
     assert ((product(x) - bias - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.03
     assert torch.allclose(product(x[:3]), product(x)[:3], atol=1e-5)
     assert product(x[:0]).shape == (0, 48)
+
+
+def test_a_deep_screen_pools_a_words_tokens_and_still_ranks_words_as_the_model_does(tiny):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.from_pretrained(tiny["bert"], num_hidden_layers=6, initializer_range=0.08)
+    network = Transformer(
+        transformers.BertForSequenceClassification(config), hub.pretrained("AutoTokenizer", tiny["bert"])
+    )
+    model, rng = NeuralClassifier(network, "net", fast=False), Random(0)
+    words = ["", *("".join(rng.choices("abcdefgh", k=rng.randint(1, 12))) for _ in range(30))]
+    (view,) = model.screener().views([GradientQuery("the good film was funny", 0, 0, 1, [(4, 8)], ())])
+    gains, nothing = model.screener().gains([(view, [(0, 0, word) for word in words]), (view, [(0, 0, "")])])
+    scores = model.scores([f"the {word} film was funny" for word in words])
+    assert np.corrcoef(gains, scores[:, 0] - scores[:, 1])[0, 1] > 0.8
+    assert gains[0] == pytest.approx(nothing[0], abs=1e-5) == pytest.approx(view.removals[0], abs=1e-5)
+
+
+def test_kept_traces_stay_within_their_room(trained, monkeypatch):
+    monkeypatch.setattr(screener, "_EDITED", 20_000)
+    kept = textspar.load(trained).inner.screener()
+    queries = [GradientQuery(text, 0, 0, 1, [(0, 3)], (), unedited=text == TEXTS[0]) for text in TEXTS]
+    first = kept.views(queries)
+    assert 0 < sum(trace.size for trace in kept._edited.values()) <= 20_000 < sum(each.trace.size for each in first)
+    again = kept.views(queries)
+    assert again[0].trace is first[0].trace
+    assert [each.removals for each in again] == [pytest.approx(each.removals, abs=1e-5) for each in first]

@@ -1,12 +1,15 @@
 """Whether a changed text still says what the original did. The check knows nothing of the model under attack."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+from difflib import Match, SequenceMatcher
 from functools import cache
+from itertools import pairwise
 
 import regex
+from rapidfuzz.distance import Levenshtein
 
 from textspar.attacks.base import Local, TextConstraint
 from textspar.core.text import Text
@@ -19,6 +22,8 @@ NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 MIN_ENTAILMENT = 0.7
 MIN_PASSAGE_CLOSENESS = 0.96  # where a language has no model of entailment: a cosine under a multilingual encoder
 _CONTEXT = 10  # words on each side of a change, within its sentence
+_MARGIN = 40  # words on each side of a text's edits, beyond which nothing bears on the check
+_LONG = 400  # words; difflib's time grows with the square of their number, or faster
 _BOUNDARY = regex.compile(r"[.!?:\n>。！？؟]")
 
 
@@ -60,9 +65,14 @@ def _source(text: Text, first: int, last: int) -> str:
 
 
 def changes(old: Text, new: Text) -> list[tuple[int, int, int, int]]:
+    """Each run of changed words, as its start and end in the old text and in the new one."""
     before, after = ([word.lower() for word in text.words] for text in (old, new))
-    matcher = SequenceMatcher(None, before, after, autojunk=False)
-    return [(a, b, c, d) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
+    if len(before) <= _LONG:
+        blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    else:
+        blocks = [Match(*each) for each in Levenshtein.editops(before, after).as_matching_blocks()]
+    gaps = ((a + size, b, c + size, d) for (a, c, size), (b, d, _) in pairwise([Match(0, 0, 0), *blocks]))
+    return [(a, b, c, d) for a, b, c, d in gaps if a < b or c < d]
 
 
 def _anchored(old: Text, new: Text, hunk: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
@@ -124,6 +134,13 @@ class KeepsFacts(Local):
         return not _breaks_rule(text, range(position, position + 1), [word])
 
 
+def _edited_part(text: Text) -> tuple[int, int]:
+    """The characters of the original that hold all the edits, with a margin."""
+    reach = max((text.splice(position)[1] for position in text.edits), default=0)
+    first, last = min(text.edits, default=0) - _MARGIN, bisect_left(text.spans, (reach, 0)) + _MARGIN
+    return text.spans[first][0] if first > 0 else 0, text.spans[last][1] if last < len(text) - 2 else len(text.source)
+
+
 @dataclass(frozen=True)
 class Valid(TextConstraint):
     """The edited text still says what the original did, as `is_valid` judges it.
@@ -135,7 +152,8 @@ class Valid(TextConstraint):
     model: str = NLI_MODEL
 
     def holds(self, helpers: Helpers, text: Text) -> Steps[bool]:
-        return check(helpers, text.source, text.render(), self.model, languages.of(text))
+        start, end = _edited_part(text)
+        return check(helpers, text.source[start:end], text.render(start, end), self.model, languages.of(text))
 
 
 @cache

@@ -27,11 +27,12 @@ _HANDLE = regex.compile(r"(?<!\w)@\w+")
 
 
 @lru_cache(256)
-def _addresses(source: str) -> list[tuple[int, int]]:
-    return [match.span() for pattern in (LINK, _HANDLE) for match in pattern.finditer(source)]
+def _addresses(source: str) -> frozenset[int]:
+    """The offsets of their characters."""
+    matches = (match for pattern in (LINK, _HANDLE) for match in pattern.finditer(source))
+    return frozenset(offset for match in matches for offset in range(*match.span()))
 
 
 def in_address(text: Text, position: int) -> bool:
     """Whether the original's word is part of a link, an address or a handle such as @name."""
-    start, end = text.spans[position]
-    return any(left < end and start < right for left, right in _addresses(text.source))
+    return not _addresses(text.source).isdisjoint(range(*text.spans[position]))

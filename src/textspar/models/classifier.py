@@ -101,6 +101,7 @@ class GradientQuery(NamedTuple):
 class Gradient(NamedTuple):
     sizes: list[float]  # for each span, the L1 norm of its mean gradient
     gains: list[np.ndarray]  # for each span, the first-order gain of each replacement
+    tokens: list[list[tuple[int, ...]]]  # and the ids of its tokens
 
 
 class Whitebox(Classifier):

@@ -11,6 +11,8 @@ from textspar.engine.scheduler import Steps
 _CHECKS = 12  # of single edits against the constraints on texts, at most, in one step
 _RETRIES = 4  # in one step, after the constraints have refused a success
 _FEW = 6  # edits; up to so many, one is added even if it gains nothing
+_TWO_ROUNDS = 3  # texts: so many are scored in two rounds
+_PASSED_OVER = 12  # scored texts, at most, that make way for new ones in a round
 
 
 class Effort(NamedTuple):
@@ -26,7 +28,8 @@ class Climb:
 
     def __init__(self, ranker: Ranker) -> None:
         self.space, self.cap = ranker.space, ranker.trial.cap
-        self.shortlist = Shortlist(ranker)
+        self.shortlist, self._exact = Shortlist(ranker), ranker.exact
+        self._checks = 0  # that are left in this step
 
     def run(self, effort: Effort) -> Steps[None]:
         space = self.space
@@ -72,16 +75,23 @@ class Climb:
 
     def _step(self, state: Edits, estimated: int, count: int) -> Steps[Edits | None]:
         """Estimate so many changes to a text, score the most promising, and return the best of those."""
-        space, checks = self.space, _CHECKS
         yield from self.shortlist.extend(state, estimated)
-        near = self._neighbours(state, count)
+        near: list[Edits] = []
+        self._checks = _CHECKS
+        # The model's answers in the first round correct the estimates for the second.
+        for size in [count] if self._exact or count < _TWO_ROUNDS else [count // 2, count - count // 2]:
+            near += yield from self._round(state, size)
+        return self.space.best(near)
+
+    def _round(self, state: Edits, count: int) -> Steps[list[Edits]]:
+        space, near = self.space, self._neighbours(state, count)
         for _ in range(_RETRIES):
             # Once the constraints have refused an edit of this row, edits are checked before they are tried.
-            while space.banned and checks:
+            while space.banned and self._checks:
                 unchecked = [pair for each in near for pair in each if pair not in space.allowed]
                 if not unchecked:
                     break
-                checks -= 1
+                self._checks -= 1
                 if not (yield from space.allows(unchecked[0])):
                     near = self._neighbours(state, count)
             banned = len(space.banned)
@@ -90,7 +100,7 @@ class Climb:
             if len(space.banned) == banned:
                 break
             near = self._neighbours(state, count)
-        return space.best(near)
+        return near
 
     def _neighbours(self, state: Edits, count: int) -> list[Edits]:
         """The texts that the ranker expects most of, if gains add up: single changes, and one leap of several."""
@@ -106,9 +116,10 @@ class Climb:
         # The best at one position are alike, so positions take turns: that of rank r gets a share of 1/r.
         ranks: dict[int, int] = {}
         turns: Counter[int] = Counter()
+        most = count if self._exact else count + _PASSED_OVER
         order: list[tuple[int, int, Edits]] = []
         for _, at, word, dropped in sorted(moves, key=lambda move: -move[0]):
-            if turns[at] == count:
+            if turns[at] == most:
                 continue
             kept = {each: edits[each] for each in edits if each != dropped}
             near = as_edits(kept | {at: word})
@@ -116,7 +127,9 @@ class Climb:
                 turns[at] += 1
                 rank = ranks.setdefault(at, len(ranks) + 1)
                 order.append((rank * turns[at], len(order), near))
-        return [near for _, _, near in sorted(order)[:count]] + self._leap(state, edits, changes)
+        best = [near for _, _, near in sorted(order)[:most]]
+        new = [near for near in best if near not in self.space.margins][:count]
+        return new + self._leap(state, edits, changes) + [near for near in best if near in self.space.margins]
 
     def _leap(self, state: Edits, edits: dict[int, str], changes: list[tuple[float, Pair]]) -> list[Edits]:
         """The text with several of the best changes at once, if they should reach the goal or many are allowed."""

@@ -15,6 +15,9 @@ _PASSAGE = 16  # words
 _TELLING = 5  # of a passage's words, those whose candidates are tried
 _TRIED = 6  # candidates for each, in one visit
 _AT_ONCE = 64  # passages
+_PRECISION = 32  # the number of edits that is enough is found to within one in so many
+_SPARE = 4  # for so many edits that are needed, one more is checked, to replace those that are refused
+_NEAR = 30  # words, within which a constraint may refuse one edit because of another
 
 
 class Passages:
@@ -61,13 +64,13 @@ class Passages:
                 self.best[at] = gain, word
 
     def _apply(self) -> Steps[None]:
-        """If all the best edits together succeed, claim as few of them as do."""
+        """If all the best edits together succeed, claim about as few of them as do."""
         while True:
             edits = [(at, self.best[at][1]) for at in self.ranked()[: self.trial.cap] if self.best[at][0] >= 0]
             if not edits or not (yield from self._succeeds(edits)):
                 return
             low, high = 0, len(edits)
-            while high - low > 1:
+            while high - low > max(high // _PRECISION, 1):
                 middle = (low + high) // 2
                 if (yield from self._succeeds(edits[:middle])):
                     high = middle
@@ -75,12 +78,19 @@ class Passages:
                     low = middle
             for count in dict.fromkeys([high, min(2 * high, len(edits))]):
                 yield from self.trial.attempt([self.trial.text.with_edits(dict(edits[:count]))])
-            known = len(self.best)
-            for at, word in edits[:high]:
-                if not (yield from self.trial.accepts(self.trial.text.replace(at, word))):
-                    del self.best[at]
-            if len(self.best) == known:
+            if not (yield from self._drop_refused(edits[: high + high // _SPARE])):
                 return
+
+    def _drop_refused(self, edits: list[Pair]) -> Steps[bool]:
+        """Forget each edit that the constraints refuse beside the better ones near it. Returns whether any was."""
+        kept: dict[int, str] = {}
+        for at, word in edits:
+            near = {each: kept[each] for each in range(at - _NEAR, at + _NEAR + 1) if each in kept}
+            if (yield from self.trial.accepts(self.trial.text.with_edits(near | {at: word}))):
+                kept[at] = word
+            else:
+                del self.best[at]
+        return len(kept) < len(edits)
 
     def _succeeds(self, edits: list[Pair]) -> Steps[bool]:
         scores = yield from self.goal.scores([self.trial.text.with_edits(dict(edits)).input])

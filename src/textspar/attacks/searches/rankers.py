@@ -30,6 +30,7 @@ class Ranker(ABC):
 
     depth = 1  # candidates of one word that get a hint, for each change that gets a gain
     room = math.inf  # and of all the words together
+    exact = True  # whether its gains are the model's own, so that scoring a text says nothing new
 
     def __init__(self, space: Space) -> None:
         self.space, self.trial = space, space.trial
@@ -138,13 +139,25 @@ class Gradients(Probes):
         if not self.removals:
             trial.goal.estimates += len(trial.positions)  # as many as `Probes` deletes
         self.removals = dict.fromkeys(trial.positions, 0.0)
-        for (at, words), gains in zip(asked.items(), gradient.gains, strict=True):
-            best_first = np.argsort(-gains, kind="stable")
+        for (at, words), gains, tokens in zip(asked.items(), gradient.gains, gradient.tokens, strict=True):
+            best_first = np.argsort(-gains, kind="stable").tolist()
+            if at not in self._estimates and not space.rewrites:  # a layer may tell apart what the network cannot
+                distinct = self._distinct(at, words, tokens)
+                space.keep_only(at, (words[index] for index in sorted(distinct)))
+                best_first = [index for index in best_first if index in distinct]
             self.removals[at] = float(gains[best_first[0]])
             estimates = self._estimates.setdefault(at, {})
             estimates.update((words[index], float(gains[index]) - self.removals[at]) for index in best_first)
             if not state:
                 self._keys.update(zip(((at, space.reading(at, word)) for word in words), gains.tolist(), strict=True))
+
+    def _distinct(self, position: int, words: list[str], tokens: list[tuple[int, ...]]) -> set[int]:
+        """The first of the words that give the same tokens, as do all that a CNN does not know; and any in use."""
+        first: dict[Hashable, int] = {}
+        for index, word in enumerate(words):
+            first.setdefault((_last_covered(self.trial.text, position, word), tokens[index]), index)
+        used = {word for state in self.space.margins for at, word in state if at == position}
+        return {*first.values(), *(index for index, word in enumerate(words) if word in used)}
 
     def key(self, position: int, reading: str) -> Hashable:
         """Words with just the same gain are the same to the model, as are all that it does not know."""
@@ -157,7 +170,7 @@ class Gradients(Probes):
 class Screening(Ranker):
     """Runs only the new word's tokens through the network, so an estimate costs no query. For BERT and its kin."""
 
-    depth, room = 4, 16
+    depth, room, exact = 4, 16, False
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)

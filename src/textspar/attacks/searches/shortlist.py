@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from itertools import islice, zip_longest
 
 from textspar.attacks.searches.rankers import Ranker
-from textspar.attacks.searches.space import Edits, Pair
+from textspar.attacks.searches.space import Edits, Pair, as_edits
 from textspar.engine.scheduler import Steps
 
 Ranked = dict[int, list[tuple[float, str]]]
@@ -15,6 +15,7 @@ Ranked = dict[int, list[tuple[float, str]]]
 _STEEPNESS = 1.5  # the position of rank r gets a share of r ** -1.5
 _RECALLED = 10  # changes in a round that were estimated on another text
 _ONE_ROUND = 16  # more changes than this are estimated in two rounds, so that the first can steer the second
+_DOUBT = 0.5  # as if so many more estimates at each position had proved right
 
 
 class Shortlist:
@@ -31,8 +32,22 @@ class Shortlist:
 
     def ranked(self, state: Edits) -> list[tuple[float, Pair]]:
         """The changes estimated on a text, the best first."""
-        gains = ((gain, pair) for pair, gain in self._gains[state].items() if pair not in self.space.banned)
-        return sorted(gains, key=lambda entry: -entry[0])
+        gains = {pair: gain for pair, gain in self._gains[state].items() if pair not in self.space.banned}
+        if not self.ranker.exact:
+            gains = self._corrected(state, gains)
+        return sorted(((gain, pair) for pair, gain in gains.items()), key=lambda entry: -entry[0])
+
+    def _corrected(self, state: Edits, gains: dict[Pair, float]) -> dict[Pair, float]:
+        """True where the model has scored the change. Estimates at one position err alike, so the others move too."""
+        space, edits, true = self.space, dict(state), {}
+        errors: dict[int, list[float]] = defaultdict(list)
+        for (at, word), gain in gains.items():
+            changed = as_edits(edits | {at: word})
+            if changed in space.margins and space.alive(changed) and space.alive(state):
+                true[at, word] = space.margins[changed] - space.margins[state]
+                errors[at].append(true[at, word] - gain)
+        shifts = {at: sum(each) / (len(each) + _DOUBT) for at, each in errors.items()}
+        return {pair: gain + shifts.get(pair[0], 0) for pair, gain in gains.items()} | true
 
     def undoing(self, state: Edits, position: int) -> float:
         """The gain from undoing one of a text's edits."""

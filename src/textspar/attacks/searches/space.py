@@ -127,6 +127,10 @@ class Space:
         kept.update(islice(self._unread[position], None if count is None else max(count - len(kept), 0)))
         return kept
 
+    def keep_only(self, position: int, words: Iterable[str]) -> None:
+        """Offer no other candidates of a position, all of whose `words` have been asked for."""
+        self._kept[position] = {word: self._kept[position][word] for word in words}
+
     def every_word(self) -> Steps[dict[int, list[str]]]:
         """All the candidates of each position that has some."""
         found = yield from gather(map(self.words, self.trial.positions))

@@ -21,16 +21,22 @@ from textspar.engine.scheduler import Steps
 _LONG = 256  # words that may be edited; in a longer text, passages are ranked first
 _LONGEST_SCREENED = 1024
 _FOCUS = 40  # words of a long text that are then tried in the whole of it
-_SHORT = 40  # words; a longer text costs more to trace, so more edits are screened on each trace
-_SURVEYED = 12  # positions
+_SHORT = 16  # words; a longer text costs more to trace, so more edits are screened on each trace
+_MOST_SCALE = 12  # times as many
+_SURVEYED = 6  # positions
 _SWEPT = 256  # single edits: where no more are left, all are tried
 _AT_ONCE = 8  # edits in a sweep, so few that each success among them is checked
 _TRIM_QUERIES = 48  # with more edits than this, they are undone in groups
 _TRIM_CLAIMS = 3  # of the smaller texts, should the exact model or the constraints refuse the smallest
 
-_QUICK_SCREEN = (Effort(20, 16, 1, 1, 1), Effort(64, 32, 2, 1, 1))
+_QUICK_SCREEN = (Effort(8, 8, 1, 1, 0), Effort(32, 16, 2, 1, 1))
 # Each of these runs only if the best text so far has gone this share of the way to the goal.
-_HARD_SCREEN = ((0.1, Effort(0, 64, 5, 0, 2)), (0.3, Effort(160, 48, 3, 2, 1)), (0.75, Effort(0, 160, 16, 0, 2)))
+_HARD_SCREEN = (
+    (0.15, Effort(0, 48, 3, 0, 1)),
+    (0.3, Effort(96, 56, 3, 2, 1)),
+    (0.5, Effort(0, 128, 8, 0, 2)),
+    (0.7, Effort(64, 48, 4, 3, 1)),
+)
 _QUICK_GRADIENTS, _QUICK_PROBES = Effort(6, 6, 1, 1, 0), Effort(12, 12, 1, 1, 0)
 
 
@@ -125,9 +131,9 @@ class _Stages:
         trial, screen = self.trial, Screening(self.space)
         climb = Climb(screen)
         trial.stage = "screen"
-        scale = min(max(len(trial.positions) // _SHORT, 1), 5)
+        scale = min(max(len(trial.positions) / _SHORT, 1), _MOST_SCALE)
         for effort in _QUICK_SCREEN:
-            yield from climb.run(effort._replace(first=effort.first * scale, later=effort.later * scale))
+            yield from climb.run(effort._replace(first=int(effort.first * scale), later=int(effort.later * scale)))
         if self.victim.random or screen.misled():
             return False
         if self.first_stages_only:

@@ -157,13 +157,14 @@ class NeuralClassifier(Whitebox):
     def _by_word(self, query: GradientQuery, row: Encoded, gradient: torch.Tensor, table: torch.Tensor) -> Gradient:
         text = fields_of(query.input)[query.field]
         bounds = np.array([span or (0, 0) for span in self.tokens.offsets(query.input, query.field)]).reshape(-1, 2)
-        result = Gradient([], [])
+        result = Gradient([], [], [])
         for (start, end), options in zip(query.spans, query.options, strict=True):
             owned = np.flatnonzero((bounds[:, 0] < end) & (bounds[:, 1] > start))
             mean = gradient[owned].sum(0) / max(len(owned), 1)
             result.sizes.append(float(mean.abs().sum()))
             memo = self.tokens.later if text[start - 1 : start] == " " else self.tokens.first
-            pieces = [[row.ids[i] for i in owned], *(memo[word] for word in options)]
+            result.tokens.append([memo[word] for word in options])
+            pieces = [tuple(row.ids[i] for i in owned), *result.tokens[-1]]
             counts = np.array([len(ids) for ids in pieces])
             along = (table[list(chain.from_iterable(pieces))] @ mean).float().cpu().numpy()
             sums = np.bincount(np.repeat(np.arange(len(pieces)), counts), along, len(pieces))

@@ -274,7 +274,9 @@ def _pooled(x: Tensor, swaps: Sequence[Swap]) -> tuple[Tensor, Tensor, Tensor]:
 
 def _masks(gone: Tensor, old: Tensor, owner: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
     """What to add to the new tokens' attention logits, so that each sees its own swap alone; and `_gains`' signs."""
-    hidden = torch.cat([torch.where(gone[owner], -1e9, 0.0), torch.where(owner[:, None] != owner, -1e9, counts.log())], 1)
+    hidden = torch.cat(
+        [torch.where(gone[owner], -1e9, 0.0), torch.where(owner[:, None] != owner, -1e9, counts.log())], 1
+    )
     added = (owner[:, None] == torch.arange(len(gone), device=gone.device)) * counts[:, None]
     return hidden, torch.cat([-gone.T[old].float(), added])
 
