@@ -1,6 +1,7 @@
 """The cost of a text as it grows tenfold, for speed.py. The model is cheap, so that the search's own cost shows."""
 
 import time
+from functools import cache
 
 from cases import read
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -8,9 +9,19 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import textspar
+from textspar.attacks.constraints import MASKED_LM
+from textspar.attacks.validity import NLI_MODEL
+from textspar.models import helpers, hub
 
 SIZES = (2000, 20_000)  # words
-ATTACKS = ("synonyms", "rewording", "typos", "unicode", "disguises", "padding", "combined")
+ATTACKS = ("typos", "unicode", "disguises", "padding", "synonyms", "rewording", "combined")
+
+
+def _load_helpers_once():
+    """Each audit would load them again, and that constant would flatter the ratio."""
+    helpers.WordFit, helpers.Entailment = cache(helpers.WordFit), cache(helpers.Entailment)
+    helpers.WordFit(MASKED_LM, hub.pick_device(None), True)
+    helpers.Entailment(NLI_MODEL, hub.pick_device(None), True)([("a film", "a movie", 0.5)])
 
 
 def long_texts(folder, attacks=ATTACKS):
@@ -28,6 +39,7 @@ def long_texts(folder, attacks=ATTACKS):
         seconds = time.perf_counter() - start
         return {"seconds": round(seconds, 2), "stop": result.stop, "edits": len(result.edits)}
 
+    _load_helpers_once()
     figures = {}
     for attack in attacks:
         measured(attack, 20)  # word lists are read

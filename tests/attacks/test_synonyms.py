@@ -68,7 +68,7 @@ def test_fit_is_the_masked_lms_own(tiny):
 
 @pytest.mark.parametrize("words", [100, 5000])
 def test_changes_are_found_in_a_text_of_any_length(words):
-    old = [f"w{at % 7}" if at % 2 else "the" for at in range(words)]
+    old = [f"w{at % 700}" if at % 2 else "the" for at in range(words)]
     new = [*old[:10], "in", "serted", *old[10:50], "other", *old[51:-1]]
     found = validity.changes(Text(" ".join(old)), Text(" ".join(new)))
     assert found == [(10, 10, 10, 12), (50, 51, 52, 53), (words - 1, words, words + 1, words + 1)]

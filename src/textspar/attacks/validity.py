@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise
 
 import regex
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 
 from textspar.attacks.base import Local, TextConstraint
 from textspar.core.text import Text
@@ -67,12 +67,15 @@ def _source(text: Text, first: int, last: int) -> str:
 def changes(old: Text, new: Text) -> list[tuple[int, int, int, int]]:
     """Each run of changed words, as its start and end in the old text and in the new one."""
     before, after = ([word.lower() for word in text.words] for text in (old, new))
+    same = Prefix.similarity(before, after)  # difflib can go far astray in a text that repeats itself
+    tail = Postfix.similarity(before[same:], after[same:])
+    before, after = before[same : len(before) - tail], after[same : len(after) - tail]
     if len(before) <= _LONG:
         blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
     else:
         blocks = [Match(*each) for each in Levenshtein.editops(before, after).as_matching_blocks()]
     gaps = ((a + size, b, c + size, d) for (a, c, size), (b, d, _) in pairwise([Match(0, 0, 0), *blocks]))
-    return [(a, b, c, d) for a, b, c, d in gaps if a < b or c < d]
+    return [(same + a, same + b, same + c, same + d) for a, b, c, d in gaps if a < b or c < d]
 
 
 def _anchored(old: Text, new: Text, hunk: tuple[int, int, int, int]) -> tuple[int, int, int, int]:

@@ -149,7 +149,7 @@ class Gradients(Probes):
             estimates = self._estimates.setdefault(at, {})
             estimates.update((words[index], float(gains[index]) - self.removals[at]) for index in best_first)
             if not state:
-                self._keys.update(zip(((at, space.reading(at, word)) for word in words), gains.tolist(), strict=True))
+                self._keys.update(((at, space.reading(at, words[index])), float(gains[index])) for index in best_first)
 
     def _distinct(self, position: int, words: list[str], tokens: list[tuple[int, ...]]) -> set[int]:
         """The first of the words that give the same tokens, as do all that a CNN does not know; and any in use."""

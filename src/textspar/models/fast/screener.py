@@ -77,7 +77,7 @@ def _in_batches(start: Callable[..., Work[T]], jobs: Sequence[tuple[Any, ...]], 
 
 
 class _Traces(dict[Hashable, Trace]):
-    """Up to so many bytes. It forgets at random: each attack goes through the rows in turn, and needs the oldest next."""
+    """Up to so many bytes. It forgets at random, since the next attack needs the oldest first."""
 
     def __init__(self, room: int) -> None:
         self._room, self._rng = room, Random(0)
