@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from statistics import fmean
 from typing import get_args
 
@@ -42,10 +43,8 @@ def _curve(rows: Sequence[Sequence[Result]]) -> list[float]:
     needed = Counter(
         min((len(result.edits) for result in row if result.status not in SURVIVED), default=-1) for row in rows
     )
-    return [
-        1 - sum(needed[k] for k in range(edits + 1)) / len(rows)
-        for edits in range(max(needed, default=-1) + 1 or bool(rows))
-    ]
+    lost = accumulate(needed[edits] for edits in range(max(needed, default=-1) + 1 or bool(rows)))
+    return [1 - count / len(rows) for count in lost]
 
 
 def _attack(results: list[Result], seconds: float) -> AttackFigures:

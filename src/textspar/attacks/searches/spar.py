@@ -31,7 +31,7 @@ _TRIM_CLAIMS = 3  # of the smaller texts, should the exact model or the constrai
 
 _QUICK_SCREEN = (Effort(8, 8, 1, 1, 0), Effort(32, 16, 2, 1, 1))
 # Each of these runs only if the best text so far has gone this share of the way to the goal.
-_HARD_SCREEN = ((0.15, Effort(0, 48, 3, 0, 1)), (0.3, Effort(96, 48, 3, 2, 1)), (0.5, Effort(0, 128, 10, 0, 2)))
+_HARD_SCREEN = ((0.15, Effort(0, 48, 3, 0, 1)), (0.3, Effort(160, 48, 3, 2, 1)), (0.5, Effort(0, 128, 10, 0, 2)))
 _QUICK_GRADIENTS, _QUICK_PROBES = Effort(6, 6, 1, 1, 0), Effort(12, 12, 1, 1, 0)
 
 

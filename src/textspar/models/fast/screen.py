@@ -6,8 +6,8 @@ keys and values. Its own keys and values change every other token's attention ou
 and multiplied by the gradients. docs/attacks.md gives the reasons.
 
 Two short cuts nearly halve the cost, for a little accuracy. The first third of the layers joins a word's pieces into
-its meaning, so the mean of a few goes through the rest as one. And the last feed-forward block that a word could pass is
-left out.
+its meaning, so the mean of a few goes through the rest as one. And the last feed-forward block that a word could pass
+is left out.
 """
 
 from collections.abc import Callable, Generator, Sequence
@@ -22,7 +22,7 @@ from textspar.models.fast.stack import Affine, Block, Stack
 from textspar.models.networks.tokens import Encoded
 
 T = TypeVar("T")
-_POOLED = 4  # tokens, at most, for which one stands
+_POOLED = 8  # tokens, at most, for which one stands
 
 
 def _has_vnni() -> bool:
