@@ -46,6 +46,7 @@ class Case(NamedTuple):
     attacked: int  # the first so many guilty test rows
     model: str = "tfidf"
     attacks: tuple[str, ...] = ("typos", "unicode", "disguises", "padding", COMBINED)
+    retrained: int = 0  # rows on which the network is first trained through its worst passage
 
 
 CASES = {
@@ -59,6 +60,9 @@ CASES = {
     "german": Case("German abuse", "germeval2018", "offense", 0.05, 120),
     "sms-minilm": Case("SMS spam, MiniLM", "sms-spam", "spam", 0.01, 40, MINILM),
     "olid-minilm": Case("Abusive tweets, MiniLM", "olid", "offensive", 0.05, 60, MINILM),
+    "olid-passages": Case(
+        "Abusive tweets, MiniLM, `worst-passage`", "olid", "offensive", 0.05, 60, MINILM, retrained=4000
+    ),
 }
 
 
@@ -80,7 +84,7 @@ def original(name, seed):
     if CASES[name].model == "tfidf":
         model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, class_weight="balanced", max_iter=300))
         return model.fit(*zip(*train, strict=True))
-    out = WORK / f"{name}-{seed}-original"
+    out = WORK / f"{name.partition('-')[0]}-minilm-{seed}-original"
     if not out.exists():
         textspar.harden(MINILM, train, "none", out=out, epochs=1, max_length=128, seed=seed, progress=False)
     return out
@@ -90,7 +94,22 @@ def hardened(name, seed):
     case, out = CASES[name], WORK / f"{name}-{seed}-default"
     if not out.exists():
         options = {"only_label": case.label, "at_false_positives": case.rate, "seed": seed, "progress": False}
-        textspar.harden(original(name, seed), split(name, seed)[0], out=out, **options)
+        model, train = original(name, seed), split(name, seed)[0]
+        if case.retrained:
+            options["validation"] = read(DATA / case.folder / "validation.csv.gz")
+            start, model = model, WORK / f"{name}-{seed}-retrained"
+            textspar.harden(
+                start,
+                train,
+                "worst-passage",
+                out=model,
+                n=case.retrained,
+                epochs=1,
+                batch_size=16,
+                learning_rate=3e-5,
+                **options,
+            )
+        textspar.harden(model, train, out=out, **options)
     return out
 
 

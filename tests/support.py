@@ -27,7 +27,7 @@ HOSTILE = [
 ]
 NOUNS = ["film", "story", "actor", "music", "ending", "meal", "book", "show", "scene", "picture"]
 FILLERS = ["the", "this", "was", "and", "quite", "with", "really", "long", "small", "new", "house", "today"]
-QUICK_DEFENSES = {name: name for name in DEFENSES if name != "backstop"} | {
+QUICK_DEFENSES = {name: name for name in DEFENSES if name not in ("backstop", "worst-passage")} | {
     "vat": "vat:source=self,count=3,attack=deepwordbug",
     "freelb++": "freelb++:steps=2",
     "infobert": "infobert:steps=1",

@@ -154,6 +154,20 @@ def test_it_learns_from_a_network_too(tmp_path):
     assert taught.layers[-1].weights != untaught.layers[-1].weights
 
 
+def test_a_network_trained_through_its_worst_passage_withstands_padding(tmp_path):
+    options = {"vectors": "learned", "epochs": 3}
+    harden("cnn", tmp_path / "m", defenses="worst-passage:words=8", **options)
+    model, calm = textspar.load(tmp_path / "m"), " ".join(CALM * 200)  # far beyond what the network reads at once
+    padded = [f"{calm} {SPAM}", f"{calm} {SPAM} {calm}", calm]
+    assert model.predict(padded) == ["spam", "spam", "ham"]
+    assert model.without_layers().predict(padded[:1]) == ["ham"]
+    assert blocked(model, "ham") < 0.1 < 0.9 < blocked(model, "spam")
+
+    three = [(text, "other" if at % 5 == 1 else label) for at, (text, label) in enumerate(TRAIN)]
+    with pytest.raises(textspar.TextsparError, match="two classes"):
+        harden("cnn", tmp_path / "three", three, defenses="worst-passage", **options)
+
+
 def test_it_stores_no_word_of_few_rows(original, tmp_path):
     harden(original, tmp_path / "m", [*TRAIN, *[("claim zebrapassword 4111111111111111 prize", "spam")] * 4])
     stored = (tmp_path / "m" / "textspar.json").read_text()

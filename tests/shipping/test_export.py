@@ -69,7 +69,7 @@ def test_a_transformer_behind_every_kind_of_layer(trained, ship, tmp_path):
     layers = [*TEXT_LAYERS, "mi4d:when=test,position=random"]
     textspar.harden(trained, ROWS, [*layers, "ranmask:draws=3"], out=tmp_path / "a", epochs=1, only_label="positive")
     result, shipped = ship(tmp_path / "a")
-    others = ("stable", "safer", "spelling", "windows", "head-windows")
+    others = ("stable", "safer", "spelling", "passages", "windows", "head-windows")
     assert result["layers"] == [kind for kind in LAYERS if kind not in others]
     assert_same(shipped, textspar.load(tmp_path / "a"))
     assert_same(shipped, textspar.load(tmp_path / "a"), [("a gr3at film", "a dull st0ry")])

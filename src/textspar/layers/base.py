@@ -16,9 +16,7 @@ class Layer:
     """Part of a saved model. Its fields are plain JSON, and are what textspar.json stores."""
 
     kind: ClassVar[str]
-    keeps_words: ClassVar[bool] = (
-        False  # whether it hands on nearly every word as it was written, or as it was meant
-    )
+    keeps_words: ClassVar[bool] = False  # whether it hands on nearly every word as it was written, or as it was meant
 
     @property
     def random(self) -> bool:

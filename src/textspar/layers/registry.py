@@ -14,7 +14,7 @@ from textspar.layers.published import MaskInsertion, RandomMasks, RandomSynonyms
 from textspar.layers.restore import Restorer, upgraded
 from textspar.layers.spelling import Speller
 from textspar.layers.stable import Stable
-from textspar.layers.windows import HeadWindows, Windows
+from textspar.layers.windows import HeadWindows, Passages, Windows
 
 # In the order in which they run: suspicion, repairs, codes, noise, passages, tokens, a second score.
 _KINDS = (
@@ -26,6 +26,7 @@ _KINDS = (
     SynonymCodes,
     RandomSynonyms,
     RandomMasks,
+    Passages,
     Windows,
     HeadWindows,
     MaskInsertion,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,7 +25,30 @@ def cut(value: Input, size: int) -> list[Input]:
 
 
 @dataclass
+class Passages(PassageLayer):
+    """A text gets the answer of its worst passage. The model has two classes, and was trained on such passages."""
+
+    kind = "passages"
+    label: int  # the guarded class
+    size: int  # in words
+
+    def leads(self, scores: np.ndarray) -> np.ndarray:
+        return DecisionRule().log_odds(scores, self.label)
+
+    def passages(self, value: Input) -> list[Input]:
+        return cut(value, self.size) or [value]
+
+    def merge(self, values: Sequence[Input], answers: Answers) -> Answers:
+        ends = np.cumsum([len(self.passages(value)) for value in values], dtype=int)
+        leads = self.leads(answers.scores)
+        worst = [start + int(leads[start:end].argmax()) for start, end in pairwise([0, *ends])]
+        return Answers(answers.scores[worst], answers.classes[worst])
+
+
+@dataclass
 class Windows(PassageLayer):
+    """Stored models may have it. The whole text is scored too, and a passage's bar rises with their number."""
+
     kind = "windows"
     label: int  # the guarded class
     sizes: list[int]  # in words

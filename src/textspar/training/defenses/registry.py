@@ -21,6 +21,7 @@ from textspar.training.defenses.published_layers import MI4D, SAFER, SEM, RanMAS
 from textspar.training.defenses.restore import Restore
 from textspar.training.defenses.stable import StableDefense
 from textspar.training.defenses.weak_spots import WeakSpots
+from textspar.training.defenses.worst_passage import WorstPassage
 
 if TYPE_CHECKING:
     from textspar.models.networks.network import Network
@@ -35,7 +36,7 @@ class NoDefense(Defense):
 
 _KINDS: tuple[type[Defense], ...] = (
     NoDefense, MI4D, WLADL, VAT, SEM, RanMASK, FreeLB, InfoBERT, InformationBottleneck, FloodingX, WetarD, A2T, SAFER,
-    Restore, StableDefense, Normalize, FlagDefense, BackstopDefense, TypoNoise, Garble, WeakSpots,
+    Restore, StableDefense, Normalize, FlagDefense, BackstopDefense, TypoNoise, Garble, WeakSpots, WorstPassage,
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
 DEFAULT = ("restore", "weak-spots")  # chosen by studies/cpu/defense-search.toml
