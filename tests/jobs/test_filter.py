@@ -155,7 +155,7 @@ def test_it_learns_from_a_network_too(tmp_path):
 
 
 def test_a_network_trained_through_its_worst_passage_withstands_padding(tmp_path):
-    options = {"vectors": "learned", "epochs": 3}
+    options = {"vectors": "learned", "epochs": 3, "batch_size": 8}
     harden("cnn", tmp_path / "m", defenses="worst-passage:words=8", **options)
     model, calm = textspar.load(tmp_path / "m"), " ".join(CALM * 200)  # far beyond what the network reads at once
     padded = [f"{calm} {SPAM}", f"{calm} {SPAM} {calm}", calm]

@@ -23,6 +23,7 @@ _L1, _L2 = 0.2, 3.0  # on a weight over its feature's scale
 _LEAST_SCALE, _ODD_SCALE = 0.05, 3.0
 _REPLANNED = 4  # steps, after which the attacker chooses the words to edit again
 _CACHED = 200_000  # words
+_ATTACKED = 0.8  # how much of a guilty text counts as an attacker leaves it; the rest counts as it is
 _EDITED = 0.15  # the share of a text's words that an attacker damages
 _WOVEN = 1.5  # how much longer calm words between the others make a passage
 _ERASED = 0.5  # how much a text whose most guilty words cannot be read at all counts, for the weight of odd writing
@@ -152,7 +153,7 @@ class _Problem:
     def _gradient(
         self, weights: np.ndarray, bias: float, counts: np.ndarray, edited: np.ndarray, erased: np.ndarray
     ) -> np.ndarray:
-        """For the weights and then the bias. A guilty text counts half as it is, and half after slips and weaving.
+        """For the weights and then the bias. A guilty text counts as it is, and after slips and weaving.
 
         Args:
             weights: Of the features.
@@ -163,7 +164,7 @@ class _Problem:
         """
         guilty = self.examples.guilty
         best, inside = self.plain.worst_passages(self.plain.scores(weights) - self.calm)
-        errors = (sigmoid(best + bias) - guilty) * np.where(guilty, 0.5, 1) * counts
+        errors = (sigmoid(best + bias) - guilty) * np.where(guilty, 1 - _ATTACKED, 1) * counts
         gradient = self.plain.gradient(errors[self.plain.text] * inside)
 
         def attacked(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -173,12 +174,12 @@ class _Problem:
 
         whole, slipped = self.attacked.scores(weights), self.attacked.scores(weights * self.left)
         more_errors, by_word = attacked(np.where(edited, slipped, whole))
-        gradient += 0.5 * self.attacked.gradient(by_word * ~edited)
-        gradient += 0.5 * self.attacked.gradient(by_word * edited) * self.left
+        gradient += _ATTACKED * self.attacked.gradient(by_word * ~edited)
+        gradient += _ATTACKED * self.attacked.gradient(by_word * edited) * self.left
 
         _, by_word = attacked(np.where(erased, weights[0], whole))
         gradient[0] += _ERASED * by_word[erased].sum()
-        return np.append(gradient, errors.sum() + 0.5 * more_errors.sum())
+        return np.append(gradient, errors.sum() + _ATTACKED * more_errors.sum())
 
 
 def _new_features(words: Sequence[Word]) -> Iterator[Features]:

@@ -10,7 +10,7 @@ from textspar.core.operating_point import level_for
 
 _SHARES = (0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)  # of the false positives, that the backstop may get
 _MOST_LOST = 0.02  # of plain recall
-_STURDY = 0.25  # what a text that the backstop catches is worth, beyond one that the model alone does
+_STURDY = 0.5  # what a text that the backstop catches is worth, beyond one that the model alone does
 _NEAR = (0.6, 0.8, 1.0, 1.2, 1.4)  # multiples of the rate: at any one, a few honest rows would decide
 
 

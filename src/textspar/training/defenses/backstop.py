@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from math import sqrt
 from statistics import fmean, median
 from typing import Annotated
 
@@ -26,7 +27,8 @@ from textspar.training.defenses.restore import Restore
 from textspar.training.sharing import ByClass, shared_bars
 
 _FEWEST_ROWS = 20  # of the guarded class, and of the others
-_CALM_IN_ALL, _MOST_CALM = 3.5, 0.25  # log-odds that all the words of a usual guilty text take away, and one word
+_CALM_IN_ALL, _MOST_CALM = 3.5, 0.25  # log-odds that all the words of a short guilty text take away, and one word
+_SHORT = 30  # words
 _NEVER_ODD = 46.0  # a strangeness that names, codes and other scripts reach, whether or not the owner's rows have any
 _ODD_ROWS = 0.005  # the share of honest rows that may have an odd word
 _TEACHER = 0.9
@@ -83,7 +85,7 @@ class BackstopDefense(Defense):
         usual = _usual([text for text, is_guilty in zip(texts, guilty, strict=True) if not is_guilty], restorer.reader)
         names = passages.features_of(texts[: len(run.rows)], run.language)
         lengths = [len(ROUGH_WORD.findall(text)) for text, is_guilty in zip(texts, guilty, strict=True) if is_guilty]
-        calm = round(min(_CALM_IN_ALL / max(median(lengths), 1), _MOST_CALM), 4) if self.calm is None else self.calm
+        calm = _calm_for(max(median(lengths), 1)) if self.calm is None else self.calm
         examples = passages.Examples(texts, guilty, counts, folds)
         by_fold, words = passages.fit(examples, names, restorer.reader, usual, calm)
 
@@ -114,6 +116,11 @@ class BackstopDefense(Defense):
 
 def _guilty(run: Training, rows: Sequence[Row]) -> list[bool]:
     return [run.guarded in run.rule.members(row.label) for row in rows]
+
+
+def _calm_for(words: float) -> float:
+    """For guilty texts of this usual length. A long one has its evidence far apart, and room for many woven words."""
+    return round(min(_CALM_IN_ALL / words * sqrt(min(_SHORT / words, 1)), _MOST_CALM), 4)
 
 
 def _usual(honest: Sequence[str], reader: Reader) -> float:
