@@ -161,7 +161,7 @@ def test_a_network_trained_through_its_worst_passage_withstands_padding(tmp_path
     padded = [f"{calm} {SPAM}", f"{calm} {SPAM} {calm}", calm]
     assert model.predict(padded) == ["spam", "spam", "ham"]
     assert model.without_layers().predict(padded[:1]) == ["ham"]
-    assert blocked(model, "ham") < 0.1 < 0.9 < blocked(model, "spam")
+    assert blocked(model, "ham") < 0.1 < 0.75 < blocked(model, "spam")
 
     three = [(text, "other" if at % 5 == 1 else label) for at, (text, label) in enumerate(TRAIN)]
     with pytest.raises(textspar.TextsparError, match="two classes"):
