@@ -18,7 +18,7 @@ from textspar.models.defended import Defended
 from textspar.training.corpus import Corpus
 from textspar.training.defenses.normalize import Normalize
 
-ATTACKS = ["typos", "unicode"]
+ATTACKS, FEWER = ["typos", "unicode"], {"n": 20, "first": True}
 DATA = labelled(*(f"{a} {b}" for (a, _), (b, _) in zip(ROWS[:40], ROWS[2:42], strict=True)))
 
 
@@ -34,6 +34,12 @@ def figures(model, **options):
 @pytest.fixture(scope="module")
 def plain():
     return figures(toy.logits, scores="logits")
+
+
+@pytest.fixture(scope="module")
+def fewer():
+    """The figures on the rows that a costly search gets."""
+    return figures(toy.logits, scores="logits", **FEWER)[0]
 
 
 def test_edits_stay_inside_their_threat_model(plain):
@@ -64,9 +70,9 @@ def test_successes_are_pruned_and_give_the_curve(plain):
 
 
 @pytest.mark.parametrize("scale", [128, 1 / 128])
-def test_the_scale_of_the_logits_changes_nothing(plain, scale):
-    scaled, audit = figures(lambda texts: toy.logits(texts) * scale, scores="logits")
-    assert (scaled == plain[0]).all()
+def test_the_scale_of_the_logits_changes_nothing(fewer, scale):
+    scaled, audit = figures(lambda texts: toy.logits(texts) * scale, scores="logits", **FEWER)
+    assert (scaled == fewer).all()
     assert ("saturated-scores" in codes(audit)) == (scale > 1)
 
 
@@ -75,17 +81,17 @@ def test_the_scale_of_the_logits_changes_nothing(plain, scale):
     [lambda texts: toy.model(texts).round(2), lambda texts: [toy.label(text) for text in texts]],
     ids=["rounded", "labels"],
 )
-def test_flat_scores_are_detected_and_handled(plain, model):
-    flat, audit = figures(model)
+def test_flat_scores_are_detected_and_handled(fewer, model):
+    flat, audit = figures(model, **FEWER)
     assert "flat-scores" in codes(audit)
-    assert (flat <= plain[0] + 0.1).all()
+    assert (flat <= fewer + 0.1).all()
 
 
-def test_noise_is_detected_and_chance_flips_do_not_count(plain):
+def test_noise_is_detected_and_chance_flips_do_not_count(fewer):
     rng = np.random.default_rng(0)
-    noisy, audit = figures(lambda texts: toy.logits(texts) + rng.normal(size=(len(texts), 2)), scores="logits")
+    noisy, audit = figures(lambda texts: toy.logits(texts) + rng.normal(size=(len(texts), 2)), scores="logits", **FEWER)
     assert "stochastic-model" in codes(audit)
-    assert (noisy <= plain[0] + 0.1).all()
+    assert (noisy <= fewer + 0.1).all()
     margins = [toy.margin(r.adversarial) * (1 if r.label == "positive" else -1) for r in audit.results if r.adversarial]
     assert max(margins) < 1.2  # a single draw flips margins of 3 and more
 

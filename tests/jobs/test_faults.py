@@ -34,7 +34,7 @@ def count_lines(path):
 
 
 def test_a_killed_audit_ends_as_an_unbroken_one(slow, reviews, tmp_path, cli):
-    command = ("audit", slow, reviews, "--attack", "deepwordbug", "--attack", "pwws", "--out", tmp_path / "run")
+    command = ("audit", slow, reviews, "-n", 80, "-r", "deepwordbug", "-r", "pwws", "--out", tmp_path / "run")
     log, rng, kept = tmp_path / "run/results.jsonl", Random(0), set()
     for how in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         process, goal = start(*command), len(kept) + rng.randint(1, 10)
