@@ -44,8 +44,10 @@ def timed(model, data, attack, rows, label, workers):
 
 if __name__ == "__main__":
     name, model, data, attack, rows, *label = sys.argv[1:]
-    runs = [timed(model, data, attack, int(rows), label[0] if label else None, workers) for workers in (None, 1)]
-    (results, several), (expected, one) = runs
+    case = model, data, attack, int(rows), label[0] if label else None
+    results, several = timed(*case, workers=None)
+    print(several, flush=True)
+    expected, one = timed(*case, workers=1)
     found = {"attack": attack, "rows": int(rows), "cores": cores(), "all_cores": several, "one_process": one}
     found["speedup"] = round(one["seconds"] / several["seconds"], 2)
     found["rows_that_differ"] = sum(each != other for each, other in zip(results, expected, strict=True))

@@ -15,23 +15,18 @@ _FEWEST = 5  # steps from which a pace is told
 
 
 class _TimeLeft(ProgressColumn):
-    """At the pace of all the time since the first step, which also paid for loading. It grows while no step ends."""
+    """At the pace of all the time so far, since easy rows end first. It grows while no step ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, paused: Callable[[], float]) -> None:
         super().__init__()
-        self._since: float | None = None
-        self._steps = 0
+        self._paused, self._since, self._steps = paused, monotonic() - paused(), 0
 
     def count(self, steps: int) -> None:
-        if self._since is None:
-            self._since = monotonic()
-        else:
-            self._steps += steps
+        self._steps += steps
 
     def seconds(self, left: float) -> int | None:
-        if self._since is None or self._steps < _FEWEST:
-            return None
-        return round((monotonic() - self._since) * left / self._steps)
+        worked = monotonic() - self._paused() - self._since
+        return round(worked * left / self._steps) if self._steps >= _FEWEST else None
 
     def render(self, task: Task) -> Text:
         seconds = self.seconds(task.remaining) if task.remaining else None
@@ -39,9 +34,14 @@ class _TimeLeft(ProgressColumn):
 
 
 @contextmanager
-def bar(title: str, total: int, done: int = 0, show: bool = True) -> Iterator[Callable[..., None]]:
-    """Gives a function to call after each step, or with a number of steps."""
-    time_left = _TimeLeft()
+def bar(
+    title: str, total: int, done: int = 0, show: bool = True, paused: Callable[[], float] = float
+) -> Iterator[Callable[..., None]]:
+    """Gives a function to call after each step, or with a number of steps.
+
+    `paused` counts the seconds of work that will not recur, such as loading a model.
+    """
+    time_left = _TimeLeft(paused)
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),

@@ -16,6 +16,7 @@ class Helpers:
     def __init__(self, device: str | None = None, fast: bool = True) -> None:
         self.device, self.fast = device, fast
         self.seconds = 0.0  # spent computing, not loading
+        self.loading_seconds = 0.0
         self.may_load = True  # not in a worker, which shares the models of its parent
         self.on_gpu = False
         self._services: dict[tuple[str, str], Service] = {}
@@ -25,11 +26,13 @@ class Helpers:
         if items and (kind, name) not in self._services:
             if not self.may_load:
                 raise NotLoaded(kind, name, items[:1])
+            start = perf_counter()
             from textspar.models import helpers, hub
 
             device = hub.pick_device(self.device)
             model, self.on_gpu = getattr(helpers, kind)(name, device, self.fast), device.type != "cpu"
             self._services[kind, name] = Service(self._cached(model), waits_for=2000)
+            self.loading_seconds += perf_counter() - start
         return (yield from ask(self._services[kind, name], items)) if items else []
 
     def _cached(self, model: Callable[[list[Any]], Sequence[Any]]) -> Callable[[list[Any]], list[Any]]:

@@ -54,19 +54,22 @@ def free_memory() -> int:
     return min(free)
 
 
-def _end_with_parent() -> None:
+def _live(work: Callable[[Any, list[int]], Iterable[object]], pipe: Connection) -> None:
+    """As long as the parent does. The work gets a new thread, since this one's OpenMP pool did not survive the fork."""
+    gc.freeze()  # a collection would write to every shared object, and so copy it
+    sys.stderr = sys.__stderr__  # and not the parent's progress bar
     parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(0)
+    try:
+        threading.Thread(target=_serve, args=(work, pipe), daemon=True).start()
+        assert parent
+        parent.join()
+    finally:
+        os._exit(0)
 
 
 def _serve(work: Callable[[Any, list[int]], Iterable[object]], pipe: Connection) -> None:
-    """A worker's life. After the results of each share it sends None."""
+    """After the results of each share it sends None."""
     try:
-        gc.freeze()  # a collection would write to every shared object, and so copy it
-        threading.Thread(target=_end_with_parent, daemon=True).start()
-        sys.stderr = sys.__stderr__  # and not the parent's progress bar
         os.environ.update(_ONE_THREAD, TOKENIZERS_PARALLELISM="false")
         threadpoolctl.threadpool_limits(1)
         if "torch" in sys.modules:
@@ -90,7 +93,7 @@ def _half(numbers: list[int]) -> list[int]:
 class _Worker:
     def __init__(self, work: Callable[[Any, list[int]], Iterable[object]]) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
-        self.process = multiprocessing.get_context("fork").Process(target=_serve, args=(work, theirs), daemon=True)
+        self.process = multiprocessing.get_context("fork").Process(target=_live, args=(work, theirs), daemon=True)
         self._seconds = -1.0
         with theirs:
             self.process.start()

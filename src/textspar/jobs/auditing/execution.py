@@ -169,7 +169,8 @@ def attack_rows(plan: AuditPlan, log: run_folder.Log, attack: Attack, run_attack
     fooled = sum(result.status == "fooled" for result in log.results if result.attack == attack.name)
     place = len({result.attack for result in log.results} | {attack.name})
     title = f"{attack.name} ({place} of {len(names)})" if len(names) > 1 else attack.name
-    with progress_bar.bar(title, len(plan.rows), len(done), plan.job.settings.progress) as advance:
+    show, helpers = plan.job.settings.progress, attacker.context.helpers
+    with progress_bar.bar(title, len(plan.rows), len(done), show, lambda: helpers.loading_seconds) as advance:
         for count, result in enumerate(run_attack(attack, todo, usage), 1):
             log.add(result)
             fooled += result.status == "fooled"
