@@ -28,7 +28,7 @@ from textspar.settings.model import ModelOptions
 
 HONEST_ROWS = 2000  # that are scored for false positives, unless a gate needs more
 _CHARACTERS_IN_FLIGHT = 1 << 16
-_SMALL_ROUND = 1 << 15  # characters. Where each is slow to read, larger batches gain nothing, and rows would end late
+_SMALL_ROUND = 1 << 15  # characters. Layers read each text by itself, so larger batches only make rows end late
 
 
 class AuditRow(NamedTuple):
@@ -111,8 +111,7 @@ class Setup:
     ) -> Iterator[Result]:
         # A search's memory grows with its text.
         fitting = _CHARACTERS_IN_FLIGHT * len(rows) // sum(len(str(row.input)) for row in rows)
-        model = attacker.victim.model
-        is_slow = not model.server and (attacker.victim.has_layers or (model.whitebox and model.whitebox.costly))
+        is_slow = attacker.victim.has_layers and not attacker.victim.model.server
         return scheduler.run(
             (attacker(attack, *row) for row in rows),
             min(self.in_flight, max(fitting, 4)),
