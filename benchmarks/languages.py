@@ -1,6 +1,6 @@
 """Do synonyms keep the meaning outside English? python benchmarks/languages.py DATA PART [ARGUMENT ...]
 
-successes STUDY FILE.csv  Writes successes of `synonyms` on the undefended models of studies/cpu/languages.toml.
+successes STUDY FILE.csv  Writes successes of `synonyms` on the undefended CNNs of the study default-defense.
 meaning FILE.csv          Counts that file's column `keeps_meaning`, once a judge has filled it with yes or no.
 """
 

@@ -2,7 +2,7 @@
 
 python benchmarks/mi4d_theory.py TEST_FILE MODEL...
 
-Each MODEL is one seed of an undefended BERT or RoBERTa classifier, as `textspar study studies/cpu/mi4d-ablations.toml`
+Each MODEL is one seed of an undefended BERT or RoBERTa classifier, as `textspar study studies/cpu/mi4d.toml`
 leaves in work/sst2_minilm_none_SEED/model. studies/mi4d.md has the method. This writes studies/hulls.svg too.
 """
 

@@ -36,22 +36,37 @@ def means(name):
     return found
 
 
-def figures(study, attacks, data=None, models=None):
+def chosen(study, attacks, data=None, models=None, defenses=None):
+    """The cells of each place that these lists allow, and that met one of the attacks."""
+    return {
+        place: cells
+        for place, cells in comparison.grouped(load(*study)[1]).items()
+        if all(name in (allowed or place) for name, allowed in zip(place, (data, models, defenses), strict=True))
+        and any(named(cells, attack) for attack in attacks)
+    }
+
+
+def by_place(header, rows):
+    """Each row starts with a data set, a model and a defense. The first two are left out if they never vary."""
+    same = [axis for axis in (0, 1) if len({row[axis] for row in rows}) == 1]
+    header, *rows = (
+        [cell for at, cell in enumerate(row) if at not in same]
+        for row in (["Data", "Model", "Defense", *header], *rows)
+    )
+    return markdown(header, rows)
+
+
+def figures(study, attacks, **narrowed):
     """Clean accuracy and accuracy under each attack, marked where it differs from the baseline's."""
     planned, results, _ = load(*study)
-    groups, tests = comparison.grouped(results), comparison.against_baseline(planned, results)
-    places = [place for place in groups if place[0] in (data or place) and place[1] in (models or place)]
-    places = [place for place in places if any(named(groups[place], attack) for attack in attacks)]
-    shown = [axis for axis in (0, 1) if len({place[axis] for place in places}) > 1] + [2]
-    rows = []
-    for place in places:
-        cells = groups[place]
+    tests, rows = comparison.against_baseline(planned, results), []
+    for place, cells in chosen(study, attacks, **narrowed).items():
         published, _ = tables.published_for(planned, place)
 
         def beside(value):
             return "" if value is None else f" ({100 * value:.1f})"
 
-        row = [place[axis] for axis in shown]
+        row = [*place, str(len(cells))]
         row.append(tables.spread(each["accuracy"] for each in cells) + beside(published.get("clean_accuracy")))
         for attack in attacks:
             name = named(cells, attack)
@@ -62,8 +77,7 @@ def figures(study, attacks, data=None, models=None):
                 + beside(published.get("accuracy_under_attack", {}).get(attack) if name else None)
             )
         rows.append(row)
-    header = [("Data", "Model", "Defense")[axis] for axis in shown]
-    return markdown([*header, "Clean", *attacks], rows)
+    return by_place(["Seeds", "Clean", *attacks], rows)
 
 
 def named(cells, attack):
@@ -73,17 +87,25 @@ def named(cells, attack):
     return next((name for name in cells[0]["attacks"] if attack in re.split("[: ]", name)), None)
 
 
-def readings(study, attacks, defenses):
+def readings(study, attacks, **narrowed):
     """Direct attack beside replay."""
     rows = [
         [*place, attack]
         + [tables.spread(each["attacks"][attack][key] for each in cells) for key in ("direct", "replay")]
-        for name in study
-        for place, cells in comparison.grouped(load(name)[1]).items()
+        for place, cells in chosen(study, attacks, **narrowed).items()
         for attack in attacks
-        if place[2] in defenses and attack in cells[0]["attacks"]
     ]
-    return markdown(["Data", "Model", "Defense", "Attack", "Direct", "Replayed"], rows)
+    return by_place(["Attack", "Direct", "Replayed"], rows)
+
+
+def recalls(study, attacks, **narrowed):
+    """Each class of the attacked rows, before and under one attack."""
+    rows = [
+        [*place, *row]
+        for place, cells in chosen(study, attacks, **narrowed).items()
+        for row in tables.recall_rows([each["attacks"][named(cells, *attacks)] for each in cells])
+    ]
+    return by_place(["Class", "Rows", "Recall, unedited", f"Under {attacks[0]}"], rows)
 
 
 def oracles(study):
@@ -109,10 +131,10 @@ def with_lists(make):
     return lambda *words: make(**{key: value.split(",") for key, _, value in (word.partition("=") for word in words)})
 
 
-TABLES = {make.__name__: with_lists(make) for make in (figures, readings, oracles, coverage)}
+TABLES = {make.__name__: with_lists(make) for make in (figures, readings, recalls, oracles, coverage)}
 
 
 def rewrite_own_tables():
-    for out in (HERE / "results").iterdir():
-        study, results, missing = load(out.name)
-        report.write(study, out, results, missing)
+    for file in (HERE / "cpu").iterdir():
+        study, results, missing = load(file.stem)
+        report.write(study, HERE / "results" / file.stem, results, missing)

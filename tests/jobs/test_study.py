@@ -235,7 +235,7 @@ def test_the_stored_cells_give_the_stored_tables(name):
         assert f"| {' | '.join(row)} |" in stored
 
 
-@pytest.mark.parametrize("name", ["default-defense", "mi4d-comparison", "wladl-attacks"])
+@pytest.mark.parametrize("name", ["default-defense", "mi4d", "wladl"])
 def test_the_worst_case_exceeds_no_attack_of_its_row(name):
     results = [json.loads(path.read_text()) for path in (ROOT / "studies/results" / name / "results").iterdir()]
     several = [cell["attacks"] for cells in grouped(results).values() for cell in cells if len(cell["attacks"]) > 1]
@@ -244,6 +244,15 @@ def test_the_worst_case_exceeds_no_attack_of_its_row(name):
         assert attacks["worst case"]["accuracy_under_attack"] == min(
             e["accuracy_under_attack"] for e in attacks.values()
         )
+
+
+def test_the_stored_cells_are_whole_and_those_that_hide_undecided_rows_are_named():
+    for file in (ROOT / "studies/cpu").iterdir():
+        out = ROOT / "studies/results" / file.stem
+        planned = plan.read(file, None)
+        results, missing = folder.results(planned, out)
+        assert (missing, len(results)) == ([], len(list((out / "results").iterdir())))
+        assert all(each["counts_undecided"] or each["defense"].partition("=")[0] in planned.notes for each in results)
 
 
 def test_a_model_is_trained_once_for_the_cells_and_studies_that_share_it(reviews, tmp_path, monkeypatch):

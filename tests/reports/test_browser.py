@@ -393,31 +393,33 @@ def test_an_unfinished_run_gives_the_command_that_resumes(show, tmp_path, monkey
 
 @pytest.fixture(scope="module")
 def study():
-    planned = plan.read(ROOT / "studies/cpu/mi4d-comparison.toml", None)
-    return html.render(report.document(planned, *folder.results(planned, ROOT / "studies/results/mi4d-comparison")))
+    planned = plan.read(ROOT / "studies/cpu/wladl.toml", None)
+    return html.render(report.document(planned, *folder.results(planned, ROOT / "studies/results/wladl")))
 
 
 def test_a_study_is_decided_by_the_hardest_attack_that_all_met(show, study):
-    first = show(source=study).locator("section:has(.headline)").first
+    first, second = show(source=study).locator("section:has(.headline)").all()[:2]
     headline = " ".join(first.locator(".headline").inner_text().split())
-    assert "is bert-attack, within 200 queries" in headline
+    assert "is pwws, within 2,000 queries" in headline
     better = first.locator("tr:has([data-reading='better']) th").all_inner_texts()
     assert (
-        better == re.split(", | and ", headline.rstrip(".").rpartition(": ")[2]) == ["flooding-x", "mi4d", "infobert"]
+        better
+        == re.split(", | and ", headline.rstrip(".").rpartition(": ")[2])
+        == ["wladl+vat", "vat", "by-length", "wladl"]
     )
-    assert "ib is worse under deepwordbug" in " ".join(first.inner_text().split())
+    assert "wladl is better under deepwordbug" in " ".join(second.inner_text().split())
 
 
 def test_a_study_explains_its_readings_ranks_like_with_like_and_warns_once(show, study):
     page = show(source=study)
     assert "can be inconclusive although its interval leaves out zero" in words(page)
     page.click("summary:text('Each attack on its own')")
-    worst = page.locator("details section:has(> h2:has-text('minilm on sst2: the worst case of bert-attack'))")
+    worst = page.locator("details section:has(> h2:has-text('cnn on agnews: the worst case of'))")
     assert [sorted(each.locator("tbody th").all_inner_texts()) for each in worst.all()] == [
-        ["mi4d", "none"],
-        ["flooding-x", "freelb++", "ib", "infobert", "ranmask", "wetar-d"],
+        ["none", "wladl"],
+        ["p1=0.8", "vat", "wladl+vat"],
     ]
-    for warning in ("The model answers at random", "The query budget ran out"):
+    for warning in ("had no edit to try", "The query budget ran out"):
         assert words(page).count(warning) == 1
 
 
