@@ -85,6 +85,7 @@ def through_store(path, rows, attack, sample, tokens):
             continue
         record = {"row": number, "text": key, **attacked(attack, text, label, tokens)}
         record |= {"pace": sample, "hardware": hardware()}
+        path.parent.mkdir(exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
         yield record

@@ -20,7 +20,7 @@ _SPARE = 4  # for so many edits that are needed, one more is checked, to replace
 _NEAR = 30  # words, within which a constraint may refuse one edit because of another
 
 
-class Passages:
+class ByPassages:
     def __init__(self, space: Space) -> None:
         self.space, self.trial, self.goal = space, space.trial, space.trial.goal
         self.best: dict[int, tuple[float, str]] = {}  # for each position, the best gain within its passage

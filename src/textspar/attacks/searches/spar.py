@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from textspar.attacks.searches.climb import Climb, Effort
-from textspar.attacks.searches.passages import Passages
+from textspar.attacks.searches.passages import ByPassages
 from textspar.attacks.searches.rankers import Gradients, Probes, Screening
 from textspar.attacks.searches.reach import narrow
 from textspar.attacks.searches.shrink import shrink
@@ -181,7 +181,7 @@ class _Stages:
         """Ends by narrowing the trial to the most promising words."""
         trial, space = self.trial, self.space
         trial.stage = "passages"
-        passages = Passages(space)
+        passages = ByPassages(space)
         yield from passages.run(visits=1 + self.effort)
         if self._is_flat():
             trial.stage, options = "shrink", {}
