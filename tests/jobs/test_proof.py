@@ -84,7 +84,7 @@ def test_the_model_is_run_on_every_reading_and_no_other(layer, seed):
         (PLAIN, "film.good"),
         (PLAIN, "ab\u0d4e cd.film"),  # this letter takes the space after it into its word
         (READING, "DULL,f*rm"),
-        (READING, "gold firm"),  # typos of both make one word: goodfilm
+        (READING, "gold flim"),  # typos of both make one word: goodfilm
         (READING, "dull form"),
         (READING, "bland it"),
         (READING, "goodbad wellgold"),

@@ -14,7 +14,7 @@ from textspar.core.text import Input, Text
 from textspar.engine.goal import Goal
 from textspar.engine.helpers import Helpers
 from textspar.engine.victim import Victim
-from textspar.layers.base import FlagLayer, Layer, ScoringLayer
+from textspar.layers.base import Layer, ScoringLayer
 from textspar.layers.wordwise import Options, WordwiseLayer
 from textspar.models.defended import Defended
 
@@ -35,8 +35,8 @@ class Proof(NamedTuple):
 
 
 def first_reader(model: Defended) -> Layer | None:
-    """The first layer that bears on the decision. What comes after it sees only its reading."""
-    return next((layer for layer in model.layers if not isinstance(layer, FlagLayer)), None)
+    """The first layer that rewrites texts. What comes after it sees only its reading."""
+    return next((layer for layer in model.layers if type(layer).rewrite is not Layer.rewrite), None)
 
 
 def obstacle(victim: Victim, attack: Attack) -> str | None:
@@ -54,7 +54,7 @@ def obstacle(victim: Victim, attack: Attack) -> str | None:
         if isinstance(layer, ScoringLayer) or layer.guarded is not None:
             return f"The layer {layer.kind} also judges a text as it was written, which voids the proof. Leave it out."
     first = first_reader(victim.model)
-    if first and not isinstance(first, WordwiseLayer) and type(first).rewrite is not Layer.rewrite:
+    if first and not isinstance(first, WordwiseLayer):
         remedy = "Add stable, which takes it in" if first.kind == "restore" else "Leave it out"
         return f"The layer {first.kind} may read a word by its context, so its readings cannot be listed. {remedy}."
     if victim.random:

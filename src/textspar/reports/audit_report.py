@@ -215,7 +215,7 @@ def _figures(summary: Summary) -> Section:
         figures[f"{under}, proven"] = share_cell(proven, "accuracy", bar=True)
         note += " On these rows, the truth lies between the proven figure and the searched one."
         if proven["too_many_readings"]:
-            note += f" {counted(proven['too_many_readings'], 'row')} had too many readings for a proof."
+            note += f" {counted(proven['too_many_readings'], 'row')} had too many readings; `certify` tries more."
     honest = honest_rows(summary)
     if honest:
         figures["False positives"] = share_cell(honest, "false_positive_rate", bar=True)

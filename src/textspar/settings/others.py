@@ -11,8 +11,6 @@ from textspar.settings.data import RUNNING, LanguageCode, Progress, Ray, SampleS
 from textspar.settings.declaration import AT_LEAST_1, FRACTION, SHARE, Setting
 from textspar.settings.model import Device
 
-MAX_READINGS = 10_000  # of one row, for a proof
-
 
 @dataclass(frozen=True, kw_only=True)
 class CertifySettings(SampleSettings):
@@ -22,7 +20,7 @@ class CertifySettings(SampleSettings):
     ] = None
     max_readings: Annotated[
         int, Setting("With --attack: a row that takes more texts than this is not proven.", AT_LEAST_1)
-    ] = MAX_READINGS
+    ] = 10_000
     edit: Annotated[str | None, Setting("Of a pair, the text to edit. Default: the second.", metavar="COLUMN")] = None
     language: LanguageCode = None
     draws: Annotated[int, Setting("Random copies of each text that bound its vote.", AT_LEAST_1)] = 1000

@@ -37,10 +37,10 @@ from textspar.records.run import (
 from textspar.records.run_folder import Log
 from textspar.reports.attack_labels import may_be_misspelt
 from textspar.reports.stats import Share, record
-from textspar.settings.others import MAX_READINGS
 
 _CURVE_RATES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)
 _LAST_DIGIT = 1e-4
+_MOST_READINGS = 1000  # of one row, so that the proof costs about as much as a search
 _REMEDY = "restore"
 _REMEDY_TEXTS = 300  # at most: of the evasions, and again of the honest rows
 _UNLIKE = (
@@ -261,7 +261,7 @@ class ProvenUnderTypos(Measurement):
             return {}
         if obstacle(victim, chosen.attack):
             return {}
-        prover, endings = Prover(victim, chosen.attack, MAX_READINGS), []
+        prover, endings = Prover(victim, chosen.attack, _MOST_READINGS), []
         with progress.bar("proof", len(plan.rows), show=job.settings.progress) as advance:
             for row in plan.rows:
                 with suppress(ModelError):  # the row is not proven, and the attacks will report the error
