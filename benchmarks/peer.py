@@ -1,7 +1,7 @@
 """One timed TextAttack run. `cases.timed` starts it in TextAttack's own environment, and reads the JSON it prints.
 
-TextAttack's side is slow and does not change, so a job that names a `store` keeps each row in benchmarks/peer-rows/. A
-stored row's time is scaled by how fast the model runs here against how fast it ran then, which makes it an estimate.
+TextAttack's side is slow and does not change, so a job that names a `store` keeps each row's outcome and tokens in
+benchmarks/peer-rows/. Its time is then an estimate: what the model takes here for so many tokens, and nothing else.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from collections import Counter
 from itertools import cycle
 
 import nltk
-from cases import AG_CLASSES, DISTILBERT, HERE, cheap_model, hardware, read_job, report
+from cases import AG_CLASSES, DISTILBERT, HERE, cheap_model, read_job, report
 
 nltk.download = lambda *arguments, **options: True
 
@@ -25,7 +25,7 @@ RECIPES = {"deepwordbug": textattack.attack_recipes.DeepWordBugGao2018, "pwws": 
 OUTCOMES = {"SuccessfulAttackResult": "fooled", "FailedAttackResult": "held", "SkippedAttackResult": "misclassified"}
 STORE = HERE / "peer-rows"
 BATCH = 32  # texts, as TextAttack sends them
-SAMPLED = 6000  # tokens on which the model's pace is measured
+SAMPLED = 50_000  # tokens on which the model's pace is measured
 
 
 class Tuned(HuggingFaceModelWrapper):
@@ -64,31 +64,29 @@ def attacked(attack, text, label, tokens):
 
 
 def pace(wrapper, texts, tokens):
-    """The seconds for a thousand tokens here, in batches like the attack's. It spends nearly all its time on those."""
+    """The seconds for a token here, in batches like the attack's. It spends nearly all its time on those."""
     wrapper(texts[:1])
     tokens.clear()
     start = time.perf_counter()
     for text in cycle(texts):
         wrapper([text] * BATCH)
         if sum(tokens) >= SAMPLED:
-            return round(1000 * (time.perf_counter() - start) / sum(tokens), 4)
+            return (time.perf_counter() - start) / sum(tokens)
 
 
-def through_store(path, rows, attack, sample, tokens):
-    """Each row's record. One that is not in the file is measured and added, so an interrupted run goes on."""
+def through_store(path, rows, attack, tokens):
+    """Each row's record. One that is not in the file is made and added, so an interrupted run goes on."""
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
     stored = {record["text"]: record for record in map(json.loads, lines)}
-    for number, (text, label) in enumerate(rows):
+    for text, label in rows:
         key = hashlib.sha256(text.encode()).hexdigest()[:12]
-        if key in stored:
-            yield stored[key] | {"seconds": stored[key]["seconds"] * sample / stored[key]["pace"], "stored": True}
-            continue
-        record = {"row": number, "text": key, **attacked(attack, text, label, tokens)}
-        record |= {"pace": sample, "hardware": hardware()}
-        path.parent.mkdir(exist_ok=True)
-        with path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(record) + "\n")
-        yield record
+        if key not in stored:
+            stored[key] = {"text": key, **attacked(attack, text, label, tokens)}
+            del stored[key]["seconds"]
+            path.parent.mkdir(exist_ok=True)
+            with path.open("a", encoding="utf-8") as file:
+                file.write(json.dumps(stored[key]) + "\n")
+        yield stored[key]
 
 
 def main(job, rows):
@@ -97,10 +95,12 @@ def main(job, rows):
     rows = [(text, classes.index(label)) for text, label in rows]
     textattack.shared.utils.set_seed(765)
     attack = RECIPES[job["attack"]].build(wrapper)
-    if "store" in job:
+    if job["model"] != "cheap":
         attack.attack("a good film", 1)  # WordNet is read before the clock starts
-        sample = pace(wrapper, [text for text, _ in rows], tokens)
-        records = list(through_store(STORE / f"{job['store']}.jsonl", rows, attack, sample, tokens))
+    if "store" in job:
+        records = list(through_store(STORE / f"{job['store']}.jsonl", rows, attack, tokens))
+        each_token = pace(wrapper, [text for text, _ in rows], tokens)
+        records = [record | {"seconds": record["tokens"] * each_token} for record in records]
     else:
         records = [attacked(attack, *row, tokens) for row in rows]
     outcomes = Counter(record["outcome"] for record in records)
@@ -111,7 +111,6 @@ def main(job, rows):
         sum(queries) / max(len(queries), 1),
         sum(record["tokens"] for record in records),
         successes=outcomes["fooled"],
-        stored_rows=sum("stored" in record for record in records),
     )
 
 

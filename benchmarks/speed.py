@@ -29,7 +29,7 @@ def against_textattack(job, peer):
         "cores": cores(),
         "seconds": ours["seconds"],
         "other_seconds": theirs["seconds"],
-        "other_time": "estimated" if theirs["stored_rows"] else "measured",
+        "other_time": "estimated" if "store" in job else "measured",
         "ratio": theirs["seconds"] / ours["seconds"] if successes >= theirs["successes"] else None,
         "successes": successes,
         "other_successes": theirs["successes"],
@@ -53,7 +53,7 @@ def _for_each_threat(name, count, job, quick):
 
 # How each case is measured, on what, and its rows: in full, and with --quick.
 CASES = {
-    "pwws-sentences": (against_textattack, SST2 | {"store": "pwws-sentences"}, 200, 30),
+    "pwws-sentences": (against_textattack, SST2, 200, 30),
     **_for_each_threat("spar", suite.by_spar, SST2, {"typos": 200}),
     "long-texts": (long_texts, {}, 1, 1),
     **_for_each_threat("cheap-black-box", suite.as_a_black_box, CHEAP, {"typos": 200, "unicode": 200}),

@@ -55,7 +55,8 @@ class Counting(ScoringLayer):
         return "guilty words"
 
     def stakes(self, written):
-        return Stakes(self.lead(written, written), {word: 1.0 for word in written.split() if word in GUILTY}, 0)
+        worth = {word: {word: 1.0} for word in written.split() if word in GUILTY}
+        return Stakes(self.lead(written, written), worth, str.split, 0)
 
 
 def never_spam(texts):

@@ -1,6 +1,6 @@
 """What an inference layer is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any, ClassVar, NamedTuple
@@ -87,11 +87,13 @@ class PassageLayer(Layer):
 class Stakes(NamedTuple):
     """How far edits can lower a second scorer's lead. After any edits, at least this is left of it:
 
-    `lead`, less the `loss` of each chunk that was changed, and less `calm` for each chunk that was added.
+    `lead`, less the `worth` of each feature that an edit took from its chunk, and less `calm` for each added chunk.
+    A chunk is whatever stands between spaces.
     """
 
     lead: float
-    loss: Mapping[str, float]  # by chunk, which is whatever stands between spaces; nothing for one that is left out
+    worth: Mapping[str, Mapping[Hashable, float]]  # by chunk and feature; nothing for a chunk that is left out
+    features: Callable[[str], Container[Hashable]]  # those that a piece of text has
     calm: float
 
 

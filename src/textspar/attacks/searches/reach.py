@@ -19,8 +19,8 @@ _LONGEST = 256  # words; a longer text allows so many edits that hardly a word i
 # add up to about this share of the most that one word moves the text, either way.
 _LUCK = 0.6
 
-Hopes = dict[int, dict[str, float]]
-"""For each position that has candidates, the most that each can gain."""
+Hopes = Callable[[int], Mapping[str, float]]
+"""For a position, the most that each of its candidates can gain."""
 
 
 def narrow(space: Space) -> Steps[None]:
@@ -45,10 +45,16 @@ def _by_stakes(space: Space, stakes: Stakes) -> Steps[None]:
     """A second scorer blocks a text whatever the model says, so its bound holds in front of any model."""
     text = space.trial.text
     chunks = set(text.source.split())
-    unplaced = sum(loss for chunk, loss in stakes.loss.items() if chunk not in chunks)  # any edit might remove those
+    unplaced = (worth for chunk, worth in stakes.worth.items() if chunk not in chunks)  # any edit might remove those
+    distance = stakes.lead - sum(sum(worth.values()) for worth in unplaced)
     options = yield from _all_options(space)
-    hopes = {at: {word: most_taken(text, at, word, stakes) for word in words} for at, words in options.items()}
-    yield from _keep_useful(space, hopes, stakes.lead - unplaced)
+    unread = stakes._replace(features=lambda _: ())
+    best = {at: max(most_taken(text, at, word, unread) for word in words) for at, words in options.items()}
+
+    def hopes(at: int) -> dict[str, float]:
+        return {word: most_taken(text, at, word, stakes) for word in options[at]}
+
+    yield from _keep_useful(space, best, hopes, distance)
 
 
 def most_taken(text: Text, position: int, word: str, stakes: Stakes) -> float:
@@ -59,7 +65,9 @@ def most_taken(text: Text, position: int, word: str, stakes: Stakes) -> float:
     before = text.source[text.source.rfind(" ", 0, start) + 1 : start]
     after = text.source[end:].partition(" ")[0]
     old, edited = (before + text.source[start:end] + after).split(), (before + new + after).split()
-    lost = sum([stakes.loss.get(chunk, 0) for chunk in old if edited.count(chunk) < old.count(chunk)])
+    changed = [stakes.worth[chunk] for chunk in old if chunk in stakes.worth and edited.count(chunk) < old.count(chunk)]
+    kept = stakes.features(" ".join(edited)) if changed else ()
+    lost = sum([amount for worth in changed for feature, amount in worth.items() if feature not in kept])
     return lost + stakes.calm * max(len(edited) - len(old), 0)
 
 
@@ -74,15 +82,15 @@ def _by_weights(space: Space, terms: Callable[[str], Hashable]) -> Steps[None]:
     goal.estimates += len(inputs)
     deleted = goal.margins((yield from goal.charged_scores(map(text.without, options)))) - space.margins[()]
     unrepaired = iter(goal.margins(np.array((yield from bare.ask(bare.approximate_scores, inputs, goal.rng)))).tolist())
-    hopes: Hopes = {}
+    hopes: dict[int, dict[str, float]] = {}
     for at, gain in zip(options, deleted.tolist(), strict=True):
         without = next(unrepaired)
         by_kind = {kind: gain + next(unrepaired) - without for kind in examples[at]}
         hopes[at] = {word: by_kind[kind] for word, kind in zip(options[at], kinds[at], strict=True)}
-        space.prefer(at, hopes[at])
     moves = (abs(gain) for gains in hopes.values() for word, gain in gains.items() if not _is_wide(word))
     luck = _LUCK * max(moves, default=0)
-    yield from _keep_useful(space, hopes, -space.margins[()] - luck)
+    best = {at: max(0, *gains.values()) for at, gains in hopes.items()}
+    yield from _keep_useful(space, best, hopes.__getitem__, -space.margins[()] - luck)
 
 
 def _is_wide(word: str) -> bool:
@@ -90,19 +98,34 @@ def _is_wide(word: str) -> bool:
     return isinstance(word, Rewrite) or (isinstance(word, Replacement) and word.joins)
 
 
-def _keep_useful(space: Space, hopes: Hopes, distance: float) -> Steps[None]:
-    """A position is useful if its best edit and the best of the others, as many as are allowed, go this far."""
-    best = {at: max(0, *gains.values()) for at, gains in hopes.items()}
-    checked: set[int] = set()
+def _keep_useful(space: Space, best: dict[int, float], hopes: Hopes, distance: float) -> Steps[None]:
+    """An edit is useful if it and the best at other positions, as many as are allowed, go this far.
+
+    Args:
+        space: It is left with the useful edits, the most hopeful first.
+        best: For each position, a quick bound on its hopes.
+        hopes: Is asked only about the positions that this leaves in doubt.
+        distance: From the original to the goal.
+    """
+    known: dict[int, Mapping[str, float]] = {}
+
+    def look_at(position: int) -> Mapping[str, float]:
+        if position not in known:
+            known[position] = hopes(position)
+            space.prefer(position, known[position])
+        return known[position]
+
     while True:
         top = sorted(best, key=lambda at: -best[at])[: space.trial.cap]
         surplus = sum(best[at] for at in top) - distance
-        position = next((at for at in top if at not in checked), None)
+        position = next((at for at in top if at not in known), None)
         if position is None or surplus < 0:
             break
-        checked.add(position)
-        best[position] = yield from _best_left(space, position, hopes[position])
-    space.trial.positions = [at for at in best if surplus >= max(best[top[-1]] - best[at], 0)]
+        best[position] = yield from _best_left(space, position, look_at(position))
+    needed = {at: max(best[at], best[top[-1]]) - surplus for at in best}
+    space.trial.positions = [at for at in best if best[at] >= needed[at]]
+    for at in space.trial.positions:
+        space.drop(at, [word for word, gain in look_at(at).items() if max(gain, 0) < needed[at]])
 
 
 def _best_left(space: Space, position: int, gains: Mapping[str, float]) -> Steps[float]:

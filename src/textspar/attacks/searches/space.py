@@ -51,6 +51,7 @@ class Space:
         self.banned: set[Pair] = set()
         self._honest: dict[int, str] = {}
         self._options: dict[int, list[str]] = {}
+        self._dropped: set[Pair] = set()
         self._kept: dict[int, dict[str, str]] = {}
         self._unread: dict[int, Iterator[tuple[str, str]]] = {}
 
@@ -118,6 +119,10 @@ class Space:
         """Offer the `options` in the order of these gains, the largest first. It comes before any call of `words`."""
         self._options[position].sort(key=gains.__getitem__, reverse=True)
 
+    def drop(self, position: int, words: Iterable[str]) -> None:
+        """Read none of these `options` that has not been read yet."""
+        self._dropped.update((position, word) for word in words)
+
     def words(self, position: int, count: int | None = None) -> Steps[dict[str, str]]:
         """From each candidate to its reading: at least `count` of them if there are so many, and by default all."""
         if position not in self._kept:
@@ -163,7 +168,7 @@ class Space:
         start = text.spans[max(position - _CONTEXT // 2, 0)][0]
         end = text.spans[min(position + _CONTEXT // 2, len(text) - 1)][1]
         seen, read_once = set(), cache(self.victim.as_read)
-        for word in words:
+        for word in (word for word in words if (position, word) not in self._dropped):
             edited = text.replace(position, word)
             left, right, _ = edited.splice(position)
             window = min(start, left), max(end, right)

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -97,13 +97,15 @@ class Backstop(ScoringLayer):
         if not is_plain or UNSPACED.search(written) or len(words) > _MOST_STAKED:
             return None
         holders = Counter(feature for word in words for feature in set(word.features))
-        loss = {
-            word.written: sum(
-                share * self.weights.get(name, 0) / holders[name, share] for name, share in set(word.features)
-            )
+        worth: dict[str, dict[Hashable, float]] = {
+            word.written: {each: each[1] * self.weights.get(each[0], 0) / holders[each] for each in word.features}
             for word in words
+            if word.score
         }
-        return Stakes(score - self.bar, loss, self.calm)
+        return Stakes(score - self.bar, worth, self._features, self.calm)
+
+    def _features(self, written: str) -> set[Hashable]:
+        return {feature for word in self.words.apart(in_the_open(written)) for feature in word.features}
 
     def lead(self, written: Input, read: Input) -> float:
         return self.worst_passage(written, read).score - self.bar
