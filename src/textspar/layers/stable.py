@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise, product
 from math import inf
@@ -19,12 +19,16 @@ UNKNOWN = "_"
 SHORTEST = 3  # letters of a typo. A shorter word has none and is none, so it stays as it is
 
 _UNBROKEN = re.compile(r'(?:(?!\.\.)[^\s/\\,;:"()<>\[\]{}?…–—“”«»])+')
-_TOKEN = re.compile(rf"(?:(?:(?<!\S)\w ){{2,40}})?{_UNBROKEN.pattern}")  # letters set apart by spaces belong together
+_SINGLE = r"\S[\u0300-\u036f]*"
+_TOKEN = re.compile(rf"(?<!\S)(?:{_SINGLE} ){{2,40}}{_SINGLE}(?![^\s.,!?])|{_UNBROKEN.pattern}")  # spelt out, or whole
 _USUAL, _USUAL_SHORT = 20_000, 100  # the commonest words; a shorter one than `SHORTEST` must be commoner still
+_CAUTION = -1.0  # of the reader. What it leaves alone is lost, so any reading is better
 _EDGES = ".!'’‘-_*#@`"
 _JOINERS = str.maketrans("", "", "'’-")
 _HANGUL = re.compile("[가-힣]+")
-_STRETCHED = re.compile(r"(.)\1\1")
+_STRETCHED = re.compile(r"(.)\1{2,}")
+_GAP = re.compile(r"[ .·]|(?<![^\W_]{2})[*_](?![^\W_]{2})")  # between single letters, a star hides none
+_CLINGING = re.compile(r"^[@!*#_]|[@*#_]$")  # a sign that may be a letter
 
 
 def stable_key(word: str) -> str:
@@ -89,7 +93,7 @@ class Stable(WordwiseLayer):
 
     @cached_property
     def _restorer(self) -> Restorer:
-        return Restorer(**self.reader)
+        return replace(Restorer(**self.reader), caution=_CAUTION, slips=0, guesses=0)
 
     def _shortened(self, ends: str) -> dict[str, list[tuple[int, int]]]:
         """For the words with these ends: from each without one inner letter, to its rank and that letter's place."""
@@ -128,24 +132,28 @@ class Stable(WordwiseLayer):
         return _TOKEN
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """With a reader, the pieces of a word that was split by spaces are one token."""
+        """With a reader, two pieces of a word that was split by a space are one token. The commoner word goes first."""
         tokens = super().spans(text)
         if not self.reader:
             return tokens
-        spans = tokens[:1]
-        for (start, gap), (resumed, end) in pairwise(tokens):
-            if text[gap:resumed] == " " and self._joins(text[start:gap], text[resumed:end].rstrip(_EDGES)):
-                resumed = spans.pop()[0]
-            spans.append((resumed, end))
+        ranks = [
+            self._joined(text[start:gap], text[resumed:end].rstrip(_EDGES)) if text[gap:resumed] == " " else inf
+            for (start, gap), (resumed, end) in pairwise(tokens)
+        ]
+        spans: list[tuple[int, int]] = []
+        joins = False
+        for (start, end), (own, following) in zip(tokens, pairwise([inf, *ranks, inf]), strict=False):
+            joins = not joins and own < inf and own <= following
+            spans.append((spans.pop()[0] if joins else start, end))
         return spans
 
-    def _joins(self, first: str, second: str) -> bool:
-        """Whether two runs of letters together are a commoner word than one of them is."""
+    def _joined(self, first: str, second: str) -> float:
+        """The rank of two runs of letters together, if that is a commoner word than one of them; else infinity."""
         if not (first.isalpha() and second.isalpha()):
-            return False
+            return inf
         keys = stable_key(first), stable_key(second)
-        whole = self._ranks.get(keys[0] + keys[1])
-        return whole is not None and any(self._ranks.get(key, inf) > whole for key in keys)
+        whole = self._ranks.get(keys[0] + keys[1], inf)
+        return whole if any(self._ranks.get(key, inf) > whole for key in keys) else inf
 
     def _starts_a_word(self, key: str) -> bool:
         at = bisect_right(self._sorted, key)
@@ -157,7 +165,7 @@ class Stable(WordwiseLayer):
         for at in range(len(text) - 1) if self.reader else ():
             firsts, seconds = ([text.words[each], *options.get(each, ())] for each in (at, at + 1))
             for pair in product([word for word in firsts if self._starts_a_word(stable_key(word))], seconds):
-                if self._joins(*pair):
+                if self._joined(*pair) < inf:
                     tied[at].add(pair[0])
                     tied[at + 1].add(pair[1])
         return tied
@@ -175,13 +183,25 @@ class Stable(WordwiseLayer):
 
     def read(self, token: str) -> str:
         core = token.strip(_EDGES)
-        key = stable_key(core.replace(" ", ""))
-        meant = self.meant(key) if is_spelt(key) else None
+        key = stable_key(core)
+        meant = self._undisguised(key) if self.reader and key not in self._ranks else None
+        if not meant and is_spelt(key) and " " not in key and not (self.reader and _CLINGING.search(token)):
+            meant = self.meant(key)
         if meant:
             return token.replace(core, match_case(self.codes.get(meant, meant), core), 1)
-        if self.reader and (key.strip(self.letters) or _STRETCHED.search(key)):
+        if self.reader and key not in self._ranks:
             token = self._restorer.rewrite(token, Random(0))
         return word_pattern(token).sub(self._word, token)
+
+    def _undisguised(self, key: str) -> str | None:
+        """The listed word, if any, that is left without styles, marks, gaps between the letters, and stretching."""
+        if not key.isascii():
+            look = self._restorer.reader.channel.look
+            parts = unicodedata.normalize("NFKD", "".join([look(each).plain for each in key]))
+            key = stable_key("".join([each for each in parts if not unicodedata.combining(each)]))
+        key = _GAP.sub("", key)
+        forms = (key, _STRETCHED.sub(r"\1", key), _STRETCHED.sub(r"\1\1", key))
+        return min((form for form in forms if form in self._ranks), key=self._ranks.__getitem__, default=None)
 
     def _word(self, match: Any) -> str:
         word: str = match[0]
