@@ -22,7 +22,9 @@ _UNBROKEN = re.compile(r'(?:(?!\.\.)[^\s/\\,;:"()<>\[\]{}?…–—“”«»])+
 _SINGLE = r"\S[\u0300-\u036f]*"
 _TOKEN = re.compile(rf"(?<!\S)(?:{_SINGLE} ){{2,40}}{_SINGLE}(?![^\s.,!?])|{_UNBROKEN.pattern}")  # spelt out, or whole
 _USUAL, _USUAL_SHORT = 20_000, 100  # the commonest words; a shorter one than `SHORTEST` must be commoner still
-_CAUTION = -1.0  # of the reader. What it leaves alone is lost, so any reading is better
+# The evidence that the reader needs. What it leaves alone is lost, so it guesses freely; but each guess at a token
+# that typos can make is one more reading for the proof to cover.
+_CAUTION, _CAUTION_FOR_LETTERS = -1.0, 9.0
 _EDGES = ".!'’‘-_*#@`"
 _JOINERS = str.maketrans("", "", "'’-")
 _HANGUL = re.compile("[가-힣]+")
@@ -94,6 +96,10 @@ class Stable(WordwiseLayer):
     @cached_property
     def _restorer(self) -> Restorer:
         return replace(Restorer(**self.reader), caution=_CAUTION, slips=0, guesses=0)
+
+    @cached_property
+    def _speller(self) -> Restorer:
+        return replace(self._restorer, caution=_CAUTION_FOR_LETTERS)
 
     def _shortened(self, ends: str) -> dict[str, list[tuple[int, int]]]:
         """For the words with these ends: from each without one inner letter, to its rank and that letter's place."""
@@ -190,8 +196,10 @@ class Stable(WordwiseLayer):
         if meant:
             return token.replace(core, match_case(self.codes.get(meant, meant), core), 1)
         if self.reader and key not in self._ranks:
-            token = self._restorer.rewrite(token, Random(0))
-        return word_pattern(token).sub(self._word, token)
+            is_odd = key.strip(self.letters) or _STRETCHED.search(key) or _CLINGING.search(token)
+            if is_odd or "-" not in core:
+                token = (self._restorer if is_odd else self._speller).rewrite(token, Random(0))
+        return word_pattern(token).sub(lambda match: self._word(match[0]), token)
 
     def _undisguised(self, key: str) -> str | None:
         """The listed word, if any, that is left without styles, marks, gaps between the letters, and stretching."""
@@ -203,12 +211,13 @@ class Stable(WordwiseLayer):
         forms = (key, _STRETCHED.sub(r"\1", key), _STRETCHED.sub(r"\1\1", key))
         return min((form for form in forms if form in self._ranks), key=self._ranks.__getitem__, default=None)
 
-    def _word(self, match: Any) -> str:
-        word: str = match[0]
+    def _word(self, word: str) -> str:
         key = stable_key(word)
         if not is_spelt(key):
             return word
         meant = self.meant(key)
+        if not meant and "-" in word:
+            return "-".join(map(self._word, word.split("-")))
         parts = (meant,) if meant else self._run_together(key)
         return match_case(" ".join(self.codes.get(part, part) for part in parts), word) if parts else UNKNOWN
 
