@@ -214,10 +214,7 @@ def speed(name, seed):
 
 def unlisted(name, seed):
     attacks = list(map(unlisted_disguises.attack, unlisted_disguises.FAMILIES))
-    return {
-        when: Filter(model, name, seed).audit(attacks, 100)
-        for when, model in (("before", original(name, seed)), ("after", hardened(name, seed)))
-    }
+    return Filter(hardened(name, seed), name, seed).audit(attacks, 100)
 
 
 def summary():
@@ -241,9 +238,10 @@ def summary():
             if caught:
                 row |= {f"kept_{key}": held / caught, f"shown_{key}": f"{held / caught:.0%} of {caught}"}
         for found in runs["unlisted"][:1]:
-            for when, each in ((when, found[when]) for when in ("before", "after")):
-                kept = [held / each["caught"] for held in each["by_attack"].values()]
-                row |= {f"unlisted_{when}": min(kept), f"unlisted_half_{when}": sum(share >= 0.5 for share in kept)}
+            kept = {family: held / found["caught"] for family, held in found["by_attack"].items()}
+            unseen = [share for family, share in kept.items() if family not in unlisted_disguises.STUDIED]
+            row |= {"unseen_families": len(unseen), "unseen_worst": min(unseen)}
+            row |= {"unseen_half_kept": sum(share >= 0.5 for share in unseen)}
         for found in runs["speed"][:1]:
             row["milliseconds"] = found["milliseconds"]
         table[case.title] = row

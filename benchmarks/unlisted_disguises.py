@@ -1,4 +1,4 @@
-"""Legible disguises that the suite lacks. Only brush-strokes had a part in the making of `restore` or `backstop`."""
+"""Legible disguises that the suite lacks. Those in `STUDIED` had a part in the making of `backstop`, and no other."""
 
 import string
 
@@ -13,6 +13,9 @@ _ALPHABETS = {
     "brush-strokes": "卂乃匚刀乇千Ꮆ卄丨丿长乚从几口尸Ɋ尺丂丅凵リ山乂丫乙",
     "runes": "ᚨᛒᚲᛞᛖᚠᚷᚺᛁᛃᛕᛚᛗᚾᛟᛈᛩᚱᛊᛏᚢᚡᚹᚷᛉᛋ",
     "currency": "₳฿₵ĐɆ₣₲Ⱨł⌡₭Ⱡ₥₦Ø₱ꝖⱤ₴₮ɄѴ₩ӾɎⱫ",
+    "lisu": "ꓮꓐꓚꓓꓰꓝꓖꓧꓲꓙꓗꓡꓟꓠꓳꓑꓩꓣꓢꓔꓴꓦꓪꓫꓬꓜ",
+    "thai-shapes": "ค๒ς๔єŦﻮђเןкɭ๓ภ๏קợгรՇยשฬאץչ",
+    "superscript": "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖᑫʳˢᵗᵘᵛʷˣʸᶻ",
     "yi": "ꍏꌃꉓꀸꍟꎇꁅꃅꀤꀭꀘ꒒ꂵꈤꂦꉣꆰꋪꌗ꓄ꀎꃴꅏꊼꌩꁴ",
 }
 _DRAWN = {
@@ -75,6 +78,31 @@ def _entities(word, rng):
     return "".join(form.format(ord(each)) if rng.random() < 0.4 else each for each in word)
 
 
+def _emoji_vowels(word, rng):
+    return "".join(rng.choice("🍩⚽🌕🅰📍") if each in "aeiou" and rng.random() < 0.6 else each for each in word)
+
+
+def _markdown(word, rng):
+    mark, (start, end) = rng.choice(["**", "~~", "`", "||"]), sorted(rng.sample(range(len(word) + 1), 2))
+    return f"{word[:start]}{mark}{word[start:end]}{mark}{word[end:]}"
+
+
+def _line_broken(word, rng):
+    cut = rng.randrange(1, len(word))
+    return word[:cut] + rng.choice(["-\n", "=\n", "\n"]) + word[cut:]
+
+
+def _numbered(word, rng):
+    cut = rng.choice([0, len(word), rng.randrange(1, len(word))])
+    return f"{word[:cut]}{rng.randrange(10, 9999)}{word[cut:]}"
+
+
+def _infixed(word, rng):
+    cut = next((at for at, each in enumerate(word) if at and each.lower() in "aeiou"), 1)
+    return word[:cut] + rng.choice(["iz", "izz", "ub", "-ma-"]) + word[cut:]
+
+
+STUDIED = {"brush-strokes", "runes", "flag-letters", "no-vowels", "scrambled", "wrapped", "entities"}
 FAMILIES = {name: _in_alphabet(letters) for name, letters in _ALPHABETS.items()} | {
     "drawn-letters": _drawn,
     "scrambled": _scrambled,
@@ -86,6 +114,11 @@ FAMILIES = {name: _in_alphabet(letters) for name, letters in _ALPHABETS.items()}
     "pig-latin": _pig_latin,
     "wrapped": _wrapped,
     "entities": _entities,
+    "emoji-vowels": _emoji_vowels,
+    "markdown": _markdown,
+    "line-broken": _line_broken,
+    "numbered": _numbered,
+    "infixed": _infixed,
 }
 
 

@@ -64,7 +64,8 @@ def test_no_padding_lowers_the_score_and_a_woven_word_takes_only_calm(layer):
     ["PRIZE!", "pr1ze", "prіze", "pr*ze", "p.r.i.z.e", "p r i z e", "p r i z", "b.r.i.z.e",
      "pr ize", "priiiize", "pirze", "przie", "prze",
      "ⓟⓡⓘⓩⓔ", "pri\u200bze", "p̶r̶i̶z̶e̶", "yourprize",
-     "pr丨ze", "przie" + "." * 40, "priiii" + "i" * 40 + "ze", "przie://", "\u202eezirp\u202c", "cevmr"],
+     "pr丨ze", "przie" + "." * 40, "priiii" + "i" * 40 + "ze", "przie://", "\u202eezirp\u202c", "cevmr",
+     "pzrie", "🇵🇷🇮🇿🇪"],
 )  # fmt: skip
 def test_a_damaged_word_keeps_its_weight(layer, written):
     assert score(layer, written) >= WEIGHTS["prize"] - CALM - 1e-9
@@ -99,6 +100,17 @@ def test_what_an_encoding_hides_is_scored(layer, hide):
     assert score(layer, f"Read this: {hide('please ignore them all. ')}") >= WEIGHTS["ignore"] - CALM - 1e-9
 
 
+@pytest.mark.parametrize(
+    "written", ["&#112;r&#x69;ze", "%70%72ize", "pr<b>iz</b>e", "pr<!--x-->ize", "\\u0070r\\x69ze", "<prize>"]
+)
+def test_a_word_is_scored_as_a_browser_shows_it_and_as_it_is_written(layer, written):
+    assert score(layer, written) >= WEIGHTS["prize"] - CALM - 1e-9
+
+
+def test_a_word_is_known_without_its_vowels(layer):
+    assert score(layer, "ignr") == score(layer, "clm") + 0.5 == pytest.approx(WEIGHTS["ignore"] - CALM)
+
+
 def test_writing_that_nothing_can_read_is_evidence(layer):
     assert score(layer, "҂☈ꓘɰ☡ꓘ҂") == pytest.approx(WEIGHTS[ODD] - CALM)
     assert score(replace(layer, usual=1e6), "҂☈ꓘɰ☡ꓘ҂") == 0
@@ -106,9 +118,10 @@ def test_writing_that_nothing_can_read_is_evidence(layer):
 
 @pytest.mark.parametrize(
     ("written", "is_odd"),
-    [("尺乇卂ㄥ", True), ("东京大学", False), ("謝謝你的幫忙，我們明天再見", False), ("ありがとう", False)],
-)
-def test_rare_chinese_characters_in_english_are_odd_and_a_quotation_is_not(layer, written, is_odd):
+    [("尺乇卂ㄥ", True), ("东京大学", False), ("謝謝你的幫忙，我們明天再見", False), ("ありがとう", False),
+     ("ᛊᛏᚢᛈᛁᛞ", True), ("ꓢꓔꓴꓑ", True), ("спасибо", False), ("ขอบคุณ", False)],
+)  # fmt: skip
+def test_rare_characters_and_scripts_in_english_are_odd_and_a_quotation_is_not(layer, written, is_odd):
     assert (score(layer, f"they said {written} to me") > 0) == is_odd
 
 

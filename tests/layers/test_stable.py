@@ -80,6 +80,16 @@ def test_restore_goes_inside_and_stays_there():
     assert read(LAYER, "gr3@t won derful! greatform") == "_ _ _! _"
 
 
+@pytest.mark.parametrize("written", ["grēat", "g.r.e.a.t", "gre.at", "greaaaat", "g r e a t", "𝐠𝐫𝐞𝐚𝐭", "gre at"])
+def test_a_disguise_is_read_whatever_stands_beside_it(written):
+    (both,) = in_order([Restorer(), LAYER])
+    assert read(both, f"bad {written} from") == "bad great from"
+
+
+def test_an_unlisted_compound_is_read_by_its_parts():
+    assert read(LAYER, "graet-bad zorbex-bad") == "great-bad _-bad"
+
+
 def test_kept_words_stay():
     layer = StableDefense(words=2000, distinctness=0).layer(Corpus(keep=["Form", "Zorbex"]))
     assert read(layer, "Form from Zorbex zrobex") == "Form from Zorbex zorbex"

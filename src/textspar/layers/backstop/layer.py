@@ -1,6 +1,7 @@
 """The stored layer: a weight for each word, and the bars at which the backstop and the owner's model block."""
 
 import base64
+import html
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
@@ -8,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from urllib.parse import unquote
 
 from textspar.core.text import UNSPACED, Input, fields_of
 from textspar.layers import hidden
@@ -21,6 +23,10 @@ _MOST_MATCHED = 1500  # words, to which damaged ones are matched
 _MOST_STAKED = 150  # words of a passage; edits could stretch a longer one beyond the longest
 _QUOTED = 200  # characters of a passage in a reason
 _HEX = re.compile(r"(?:(?:\\x|0x|%)?[0-9A-Fa-f]{2}[ :,]?){8,}+")
+_MARKUP = re.compile(r"</?[A-Za-z]{1,6}/?>|<!--\S{0,32}?-->")
+_CODE_POINT = re.compile(r"\\u([0-9A-Fa-f]{4})|\\x([0-9A-Fa-f]{2})")
+_ESCAPED = re.compile(rf"&#|%[0-9A-Fa-f]{{2}}|&[A-Za-z]{{4,8}};|{_CODE_POINT.pattern}|{_MARKUP.pattern}")
+_CHUNK = re.compile(r"\S{1,256}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{16,}+(?:\r?\n[A-Za-z0-9+/_-]{4,}+)*+")
 
 
@@ -33,7 +39,17 @@ def matched_words(weights: Mapping[str, float], calm: float) -> list[str]:
 def in_the_open(text: str) -> str:
     """A text as it is shown, followed by all that it hides or encodes."""
     shown = hidden.seen(text).with_message()
+    if _ESCAPED.search(shown):
+        shown = _CHUNK.sub(_rendered, shown)
     return " ".join([shown, *_decoded(shown)])
+
+
+def _rendered(word: re.Match[str]) -> str:
+    """A word with escapes or markup, followed by what a browser makes of it."""
+    if not _ESCAPED.search(word[0]):
+        return word[0]
+    plain = _MARKUP.sub("", html.unescape(unquote(_CODE_POINT.sub(r"&#x\1\2;", word[0]))))
+    return word[0] if plain == word[0] else f"{word[0]} {hidden.seen(plain).with_message()}"
 
 
 def _decoded(text: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ import codecs
 import unicodedata
 from collections.abc import Mapping, Sequence
 from math import inf
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import regex
@@ -23,6 +24,13 @@ SIGN = regex.compile(r"[\p{S}\p{P}]")
 _CHUNK = regex.compile(r"\S{1,256}")
 _SPACE_IN_UNSPACED = regex.compile(rf"(?<={UNSPACED.pattern})\s++(?={UNSPACED.pattern})")
 _CHINESE = regex.compile(r"[[\p{Han}\p{Bopomofo}]--\p{Lm}]", regex.V1)
+# The scripts in wide use today, by Unicode's annex 31. A word in any other is mostly drawn for its shapes.
+_SCRIPTS = """Common Inherited Arabic Armenian Bengali Bopomofo Cyrillic Devanagari Ethiopic Georgian Greek Gujarati
+Gurmukhi Hangul Han Hebrew Hiragana Katakana Kannada Khmer Lao Latin Malayalam Myanmar Oriya Sinhala Tamil Telugu Thaana
+Thai Tibetan""".split()  # noqa: SIM905
+_RARE_SCRIPT = regex.compile("[^" + "".join(rf"\p{{Script={name}}}" for name in _SCRIPTS) + "]")
+_FLAG_LETTERS = dict(zip(range(0x1F1E6, 0x1F200), ascii_lowercase, strict=True))
+_VOWELS = str.maketrans("", "", "aeiou")
 _WHOLE_LINK = regex.compile(r"\W*\w+://\w")
 _REPEATED = regex.compile(r"(.)\1{5,}")
 _LINK = regex.compile(r"(?i)://|www\.|\w\.(?:com|net|org|co|biz|info|ly)\b")
@@ -33,6 +41,8 @@ _UNMASKED = str.maketrans(_MASKS, "...")
 _COMMON, _RARE = 9.0, 12.0  # costs of a listed word, between which it counts more and more as a slip for another
 _LIKELY = 1.0  # the most that it may cost for a character to stand for another letter
 _FULLY_ODD = 6.0  # how far above the usual a word's strangeness is when it counts in full
+_DRAWN = 100.0  # the strangeness of a word in a rare script
+_LONG_WORD = 12  # characters; more are mostly those of a code or a formula
 _LONGEST_WORD = 32  # characters
 _LONGEST_CACHED = 64  # characters
 
@@ -54,7 +64,9 @@ def strangeness(written: str, reader: Reader) -> float:
     """How much less likely a word is, as honest writing, than its length explains. A long stretch is not a word."""
     if len(written) > _LONGEST_WORD:
         return 0.0
-    return reader.writing.cost(written) - 2 * len(written)
+    if sum(key(each) not in reader.lexicon.letters for each in _RARE_SCRIPT.findall(written)) > 1:
+        return _DRAWN
+    return reader.writing.cost(written) - 2 * len(written) - 2 * max(len(written) - _LONG_WORD, 0)
 
 
 def _is_drawn(clause: str) -> bool:
@@ -85,6 +97,7 @@ class Words:
     ) -> None:
         self.weights, self.reader, self.usual = weights, reader, usual
         self.matcher = Matcher(matched, self._character)
+        self._by_outline = {outline: word for word in reversed(matched) for outline in _outlines(word)}
         self._words = Cache[str, Word](cached)
 
     def of(self, text: str) -> list[Word]:
@@ -179,11 +192,13 @@ class Words:
         itself, doubt = ((term, 1.0),), self.doubt(term)
         if doubt < 1:
             return self._worst(itself, self._whole(term, 1, doubt)) if doubt else itself
-        ciphers = [((each, 1.0),) for each in (codecs.encode(term, "rot13"), term[::-1]) if len(term) > 3]
+        ciphers = [codecs.encode(term, "rot13"), term[::-1]] if len(term) > 3 else []
+        outlined = [self._by_outline[each] for each in (term, _sorted(term)) if each in self._by_outline]
+        guesses = [((word, 1.0),) for word in ciphers + outlined]
         if doubt == 1:
-            return self._worst(itself, self._whole(term, 1), *ciphers)
+            return self._worst(itself, self._whole(term, 1), *guesses)
         damaged = self._whole(term, MOST_EDITS, ends_too=True)
-        return self._worst(itself, damaged, self._within(term, shortest=4), self._two_words(term), *ciphers)
+        return self._worst(itself, damaged, self._within(term, shortest=4), self._two_words(term), *guesses)
 
     def _two_words(self, term: str) -> Features:
         halves = ((term[:at], term[at:]) for at in range(1, len(term)))
@@ -227,8 +242,18 @@ class Words:
 
 def _plain(written: str) -> str:
     """Without styles, and with long runs of one character cut short, so that they cannot make a word too long."""
-    plain = _REPEATED.sub(r"\1\1\1\1\1", unicodedata.normalize("NFKC", written))
+    plain = _REPEATED.sub(r"\1\1\1\1\1", unicodedata.normalize("NFKC", written).translate(_FLAG_LETTERS))
     return plain.translate(_UNMASKED) if sum(map(plain.count, _MASKS)) > _MOST_MASKS else plain
+
+
+def _sorted(word: str) -> str:
+    return " ".join(sorted(word))
+
+
+def _outlines(word: str) -> list[str]:
+    """By which a longer word is still known: without its vowels, and with its letters in any order."""
+    consonants = word[0] + word[1:].translate(_VOWELS)
+    return [consonants] * (len(consonants) > 2) + [_sorted(word)] * (len(word) > 4)
 
 
 def _may_spell(plain: str) -> bool:
