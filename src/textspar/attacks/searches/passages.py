@@ -63,10 +63,13 @@ class ByPassages:
             if gain > self.best.get(at, (HOPELESS / 2,))[0]:
                 self.best[at] = gain, word
 
+    def _best_edits(self) -> list[Pair]:
+        return [(at, self.best[at][1]) for at in self.ranked()[: self.trial.cap] if self.best[at][0] >= 0]
+
     def _apply(self) -> Steps[None]:
         """If all the best edits together succeed, claim about as few of them as do."""
         while True:
-            edits = [(at, self.best[at][1]) for at in self.ranked()[: self.trial.cap] if self.best[at][0] >= 0]
+            edits = self._best_edits()
             if not edits or not (yield from self._succeeds(edits)):
                 return
             low, high = 0, len(edits)
@@ -82,15 +85,21 @@ class ByPassages:
                 return
 
     def _drop_refused(self, edits: list[Pair]) -> Steps[bool]:
-        """Forget each edit that the constraints refuse beside the better ones near it. Returns whether any was."""
-        kept: dict[int, str] = {}
+        """Forget each edit that the constraints refuse beside the better ones near it, while the rest may succeed.
+
+        Returns whether any was refused.
+        """
+        kept, refused = dict[int, str](), 0
         for at, word in edits:
             near = {each: kept[each] for each in range(at - _NEAR, at + _NEAR + 1) if each in kept}
             if (yield from self.trial.accepts(self.trial.text.with_edits(near | {at: word}))):
                 kept[at] = word
-            else:
-                del self.best[at]
-        return len(kept) < len(edits)
+                continue
+            del self.best[at]
+            refused += 1
+            if refused.bit_count() == 1 and not (yield from self._succeeds(self._best_edits())):
+                break
+        return refused > 0
 
     def _succeeds(self, edits: list[Pair]) -> Steps[bool]:
         scores = yield from self.goal.scores([self.trial.text.with_edits(dict(edits)).input])
