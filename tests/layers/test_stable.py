@@ -86,10 +86,6 @@ def test_a_disguise_is_read_whatever_stands_beside_it(written):
     assert read(both, f"bad {written} from") == "bad great from"
 
 
-def test_an_unlisted_compound_is_read_by_its_parts():
-    assert read(LAYER, "graet-bad zorbex-bad") == "great-bad _-bad"
-
-
 def test_kept_words_stay():
     layer = StableDefense(words=2000, distinctness=0).layer(Corpus(keep=["Form", "Zorbex"]))
     assert read(layer, "Form from Zorbex zrobex") == "Form from Zorbex zorbex"

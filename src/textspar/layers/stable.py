@@ -53,8 +53,8 @@ class Stable(WordwiseLayer):
     """Reads a word as itself if it is listed, else as the likeliest word of which it is a typo, else as unknown.
 
     `restore` in front would void the proof, since it reads every typo in its own way and by context. So it is the
-    `reader` inside, which gets one token at a time, and only one that has other characters than letters, or is
-    stretched. Words that are split or run together are then put right by the list of words.
+    `reader` inside, which gets one token at a time, and only one that is neither a listed word nor a typo of one.
+    Words that are split or run together are put right by the list of words.
     """
 
     kind = "stable"
@@ -199,7 +199,7 @@ class Stable(WordwiseLayer):
             is_odd = key.strip(self.letters) or _STRETCHED.search(key) or _CLINGING.search(token)
             if is_odd or "-" not in core:
                 token = (self._restorer if is_odd else self._speller).rewrite(token, Random(0))
-        return word_pattern(token).sub(lambda match: self._word(match[0]), token)
+        return word_pattern(token).sub(self._word, token)
 
     def _undisguised(self, key: str) -> str | None:
         """The listed word, if any, that is left without styles, marks, gaps between the letters, and stretching."""
@@ -211,13 +211,12 @@ class Stable(WordwiseLayer):
         forms = (key, _STRETCHED.sub(r"\1", key), _STRETCHED.sub(r"\1\1", key))
         return min((form for form in forms if form in self._ranks), key=self._ranks.__getitem__, default=None)
 
-    def _word(self, word: str) -> str:
+    def _word(self, match: Any) -> str:
+        word: str = match[0]
         key = stable_key(word)
         if not is_spelt(key):
             return word
         meant = self.meant(key)
-        if not meant and "-" in word:
-            return "-".join(map(self._word, word.split("-")))
         parts = (meant,) if meant else self._run_together(key)
         return match_case(" ".join(self.codes.get(part, part) for part in parts), word) if parts else UNKNOWN
 

@@ -12,7 +12,7 @@ from textspar.core import privacy
 from textspar.core.errors import require
 from textspar.core.text import WORD, fields_of, match_case
 from textspar.layers.restore import tables
-from textspar.layers.stable import UNKNOWN, Stable, is_spelt, stable_key
+from textspar.layers.stable import Stable, is_spelt, stable_key
 from textspar.lexicon.languages import ENGLISH, Language
 from textspar.training.clusters import ClassShares, clustered, reachable
 from textspar.training.corpus import Corpus, Row
@@ -34,11 +34,10 @@ class StableDefense(LayerDefense):
     distinctness: float = 0.3  # from 0, which merges all words that typos can confuse, to 1, which merges none
     evidence: float = 10.0  # how strongly words of different classes are kept apart
     worst: float = 1.0  # the share of training texts that get their worst reading
-    erased: float = 0.0  # and that instead lose their most telling words, as to disguises that nothing can read
     words: int = 100_000  # the most that are taken from the language's list
 
     def __post_init__(self) -> None:
-        require_shares(self, "distinctness", "worst", "erased")
+        require_shares(self, "distinctness", "worst")
         require(min(self.evidence, self.words) >= 0, "stable:evidence and stable:words cannot be negative.")
 
     def layer(self, corpus: Corpus) -> Stable:
@@ -87,10 +86,9 @@ class StableDefense(LayerDefense):
         if rng.random() >= self.worst:
             return row
         text, changes = self._language.text(row.input), []
-        unread = [UNKNOWN] if rng.random() < self.erased else []
         for at, word in enumerate(text.words):
             key = stable_key(word)
-            if readings := self._readings.get(key, []) + unread * is_spelt(key):
+            if readings := self._readings.get(key):
                 support, reading = min((self._support(each, row.label), each) for each in readings)
                 changes.append((support - self._support(self._layer.codes.get(key, key), row.label), at, reading))
         worst = sorted(changes)[: suite.typos().cap(len(text))]
