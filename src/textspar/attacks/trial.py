@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress, pairwise
 from random import Random
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from textspar.lexicon.languages import ENGLISH, Language
 
 _CONFIRMATIONS = 4  # at most, for one list of scored texts
 _MOST_UNREACHED = 0.25  # of a text's letters, for a search that fails on it to count as a test
+_READINGS = 4096  # that are kept
 Edits = tuple[tuple[int, str], ...]
 
 
@@ -80,6 +82,7 @@ class Trial:
         self.stage = ""
         self.first_stages_only = False  # no others are worth running, as on a stand-in for the model
         self.prune = attack.prune  # a search may turn it off for a success that it has trimmed itself
+        self.as_read = lru_cache(_READINGS)(goal.victim.as_read)  # several searches of one row try the same edits
         self.read = goal.victim.model.read_span(text.original, text.field)
         first, last = self.read or (0, len(text.source))
         self._protected = [match.span() for pattern in context.protect for match in pattern.finditer(text.source)]

@@ -1,7 +1,6 @@
 """What the local search moves in: a trial's candidates as the model will read them, and the texts scored so far."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -142,7 +141,7 @@ class Space:
         return {at: list(words) for at, words in zip(self.trial.positions, found, strict=True) if words}
 
     def few(self, position: int, count: int) -> Steps[list[str]]:
-        """The first so many candidates. No reading is kept, which suits a long text."""
+        """The first so many candidates. Their readings are not held on to, which suits a long text."""
         words = yield from self.trial.options(self.trial.text, position, flagged_too=True)
         return [word for word, _ in islice(self._readings(position, list(words)), count)]
 
@@ -167,12 +166,12 @@ class Space:
         text = self.trial.text
         start = text.spans[max(position - _CONTEXT // 2, 0)][0]
         end = text.spans[min(position + _CONTEXT // 2, len(text) - 1)][1]
-        seen, read_once = set(), cache(self.victim.as_read)
+        seen, as_read = set(), self.trial.as_read
         for word in (word for word in words if (position, word) not in self._dropped):
             edited = text.replace(position, word)
             left, right, _ = edited.splice(position)
             window = min(start, left), max(end, right)
-            honest, read = read_once(text.render(*window)), self.victim.as_read(edited.render(*window))
+            honest, read = as_read(text.render(*window)), as_read(edited.render(*window))
             if read != honest and read not in seen and self._unflagged(position, word):
                 seen.add(read)
                 yield word, _difference(honest, read)
