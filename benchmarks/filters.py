@@ -152,7 +152,6 @@ def plain(name, seed):
         "false_positives_before": before.share(before.honest),
         "false_positives_after": after.share(after.honest),
         "false_positives_as_saved": after.model.predict(after.honest).count(after.case.label) / len(after.honest),
-        "hardening_seconds": json.loads((hardened(name, seed) / "textspar.json").read_bytes())["seconds"],
     }
     rng = Random(0)
     for count in (3, 10):

@@ -1,10 +1,10 @@
 """One timed TextAttack run. `cases.timed` starts it in TextAttack's own environment, and reads the JSON it prints.
 
-TextAttack's side is slow and does not change, so a job that names a `store` keeps each row's outcome and tokens in
-benchmarks/peer-rows/. Its time is then an estimate: what the model takes here for so many tokens, and nothing else.
+PWWS takes hours on whole reviews, so a job that is `bounded` gives TextAttack the benefit of every doubt. It counts as
+fooling every row that the model gets right, and is charged only for the texts that it scores to rank the words. Those
+do not depend on the model's answers, so their tokens are counted without the model, and then priced at its pace.
 """
 
-import hashlib
 import json
 import sys
 import time
@@ -12,7 +12,7 @@ from collections import Counter
 from itertools import cycle
 
 import nltk
-from cases import AG_CLASSES, DISTILBERT, HERE, cheap_model, read_job, report
+from cases import AG_CLASSES, DISTILBERT, cheap_model, read_job, report
 
 nltk.download = lambda *arguments, **options: True
 
@@ -23,9 +23,8 @@ from textattack.models.wrappers import HuggingFaceModelWrapper, ModelWrapper  # 
 
 RECIPES = {"deepwordbug": textattack.attack_recipes.DeepWordBugGao2018, "pwws": textattack.attack_recipes.PWWSRen2019}
 OUTCOMES = {"SuccessfulAttackResult": "fooled", "FailedAttackResult": "held", "SkippedAttackResult": "misclassified"}
-STORE = HERE / "peer-rows"
 BATCH = 32  # texts, as TextAttack sends them
-SAMPLED = 50_000  # tokens on which the model's pace is measured
+SAMPLED = 40_000  # tokens on which the model's pace is measured
 
 
 class Tuned(HuggingFaceModelWrapper):
@@ -34,6 +33,17 @@ class Tuned(HuggingFaceModelWrapper):
     def __call__(self, texts):
         with torch.inference_mode():
             return self.model(**self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt")).logits
+
+
+class Counting(ModelWrapper):
+    """Counts the tokens that `Tuned` would run, and gives every text the same answer."""
+
+    def __init__(self, tuned, tokens):
+        self.model, self.tokenizer, self.tokens, self.answer = tuned.model, tuned.tokenizer, tokens, None
+
+    def __call__(self, texts):
+        self.tokens.append(self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt").input_ids.numel())
+        return self.answer.repeat(len(texts), 1)
 
 
 class Cheap(ModelWrapper):
@@ -74,19 +84,14 @@ def pace(wrapper, texts, tokens):
             return (time.perf_counter() - start) / sum(tokens)
 
 
-def through_store(path, rows, attack, tokens):
-    """Each row's record. One that is not in the file is made and added, so an interrupted run goes on."""
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    stored = {record["text"]: record for record in map(json.loads, lines)}
+def bounded(wrapper, rows, recipe, tokens):
+    """Each row's record, with the best outcome and the least time that it can have."""
+    counter, each_token = Counting(wrapper, tokens), pace(wrapper, [text for text, _ in rows], tokens)
     for text, label in rows:
-        key = hashlib.sha256(text.encode()).hexdigest()[:12]
-        if key not in stored:
-            stored[key] = {"text": key, **attacked(attack, text, label, tokens)}
-            del stored[key]["seconds"]
-            path.parent.mkdir(exist_ok=True)
-            with path.open("a", encoding="utf-8") as file:
-                file.write(json.dumps(stored[key]) + "\n")
-        yield stored[key]
+        counter.answer = wrapper([text])
+        record = attacked(recipe.build(counter), text, label, tokens)
+        outcome = "fooled" if record["outcome"] == "held" else record["outcome"]
+        yield record | {"outcome": outcome, "seconds": record["tokens"] * each_token}
 
 
 def main(job, rows):
@@ -97,10 +102,8 @@ def main(job, rows):
     attack = RECIPES[job["attack"]].build(wrapper)
     if job["model"] != "cheap":
         attack.attack("a good film", 1)  # WordNet is read before the clock starts
-    if "store" in job:
-        records = list(through_store(STORE / f"{job['store']}.jsonl", rows, attack, tokens))
-        each_token = pace(wrapper, [text for text, _ in rows], tokens)
-        records = [record | {"seconds": record["tokens"] * each_token} for record in records]
+    if job.get("bounded"):
+        records = list(bounded(wrapper, rows, RECIPES[job["attack"]], tokens))
     else:
         records = [attacked(attack, *row, tokens) for row in rows]
     outcomes = Counter(record["outcome"] for record in records)

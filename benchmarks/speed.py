@@ -29,7 +29,7 @@ def against_textattack(job, peer):
         "cores": cores(),
         "seconds": ours["seconds"],
         "other_seconds": theirs["seconds"],
-        "other_time": "estimated" if "store" in job else "measured",
+        "other_time": "at least" if job.get("bounded") else "measured",
         "ratio": theirs["seconds"] / ours["seconds"] if successes >= theirs["successes"] else None,
         "successes": successes,
         "other_successes": theirs["successes"],
@@ -57,7 +57,7 @@ CASES = {
     **_for_each_threat("spar", suite.by_spar, SST2, {"typos": 200}),
     "long-texts": (long_texts, {}, 1, 1),
     **_for_each_threat("cheap-black-box", suite.as_a_black_box, CHEAP, {"typos": 200, "unicode": 200}),
-    "pwws-reviews": (against_textattack, IMDB | {"store": "pwws-reviews"}, 15, 1),
+    "pwws-reviews": (against_textattack, IMDB | {"bounded": True}, 15, 1),
     **_for_each_threat("black-box", suite.as_a_black_box, SST2, {"typos": 20}),
     **_for_each_threat("others", suite.by_others, SST2, {}),
 }

@@ -4,7 +4,7 @@ usage: python benchmarks/survivors.py DATA [--rows N] [--against OTHER_SRC]
 
 It times the whole suite on the default hardened filter and on the plain one, and saves that. With --against, it times
 three threat models on the filter behind `restore` instead, here and with the source in that folder, and only prints
-the result. Each side hardens its own filter, in a process of its own. Times are CPU seconds of the audit on one core.
+the result. Each side hardens its own filter, in a process of its own. Times are those of the audit, with every core.
 """
 
 import argparse
@@ -45,9 +45,9 @@ def measured(data, side, rows):
             textspar.harden(model, train, out=Path(folder, "model"), progress=False, **hardening)
             model = Path(folder, "model")
         audit, model = textspar.audit, textspar.load(model)
-        started = time.process_time()
+        started = time.perf_counter()
         run = audit(model, test, attacks, n=rows, only_label="spam", progress=False)
-        seconds = time.process_time() - started
+        seconds = time.perf_counter() - started
     fooled = {name: [] for name in run.summary["attacks"]}
     for result in run.results:
         if result.status == "fooled":
@@ -59,7 +59,7 @@ def measured(data, side, rows):
 
 def in_new_process(arguments, side, source):
     command = [sys.executable, __file__, arguments.data, "--rows", str(arguments.rows), "--side", side]
-    environment = os.environ | {"PYTHONPATH": str(source), "OMP_NUM_THREADS": "1"}
+    environment = os.environ | {"PYTHONPATH": str(source)}
     return json.loads(subprocess.check_output(command, env=environment, text=True).splitlines()[-1])
 
 
