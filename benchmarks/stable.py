@@ -4,8 +4,8 @@ usage: python benchmarks/stable.py DATA_FOLDER WORK_FOLDER [PART ...]
 
 Models and audits are kept in WORK_FOLDER, so a second run trains nothing. The parts:
 
-minilm   MiniLM behind `restore` and `stable`, with three seeds, on test rows.
-default  TF-IDF with the default defense, and with `restore` and `stable`, on validation rows.
+minilm   MiniLM with `restore`, `stable` and `weak-spots`, with three seeds, on test rows.
+default  TF-IDF and MiniLM with the default defense, and with `stable`, on validation rows.
 sem      The share of each table's swaps that `sem` undoes, and the accuracy that is then proven.
 """
 
@@ -27,7 +27,7 @@ from textspar.core.text import Text
 from textspar.engine.victim import Victim
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-STABLE = ["restore", "stable"]
+STABLE = {"tfidf": ["restore", "stable"], "minilm": ["restore", "stable", "weak-spots:synonyms=0"]}
 SUITE = ["typos", "unicode", "disguises", "combined:without=rewording"]
 
 
@@ -35,7 +35,7 @@ def trained(data, work, model, name, defenses, seed=0):
     out, options = work / f"{model}-{name}-{seed}", {"seed": seed, "language": "en", "progress": False}
     start = make_pipeline(TfidfVectorizer(), LogisticRegression(C=5, max_iter=300))
     if model == "minilm":
-        start, options = MINILM, options | {"epochs": 1, "max_length": 64}
+        start, options = MINILM, options | {"epochs": 2, "max_length": 64}
     train, validation = data / "sst2/train-sentences.csv.gz", data / "sst2/validation.csv.gz"
     textspar.harden(start, train, defenses, validation=validation, out=out, **options)
     return out
@@ -73,9 +73,9 @@ def proven(data, folder, split, n, seed=0):
     return json.loads(kept.read_text())
 
 
-def minilm(data, work, proven_rows=400, attacked_rows=40):
+def minilm(data, work, proven_rows=400, attacked_rows=60):
     """Each seed draws its own rows."""
-    folders = {seed: trained(data, work, "minilm", "stable", STABLE, seed) for seed in range(3)}
+    folders = {seed: trained(data, work, "minilm", "stable", STABLE["minilm"], seed) for seed in range(3)}
     seeds = {f"seed {seed}": proven(data, folder, "test", proven_rows, seed) for seed, folder in folders.items()}
     for seed, folder in folders.items():
         figures = seeds[f"seed {seed}"]
@@ -84,13 +84,17 @@ def minilm(data, work, proven_rows=400, attacked_rows=40):
     return seeds | {"mean": {key: fmean(each[key] for each in seeds.values()) for key in seeds["seed 0"]}}
 
 
-def default(data, work, n=100):
+def compared(data, work, model, n):
     found = {}
-    for name, defenses in (("default", None), ("stable", STABLE)):
-        folder = trained(data, work, "tfidf", name, defenses)
+    for name, defenses in (("default", None), ("stable", STABLE[model])):
+        folder = trained(data, work, model, name, defenses)
         figures = audited(folder, data / "sst2/validation.csv.gz", n)
         found[name] = {"clean": accuracy(folder, rows(data, "sst2/validation")), **figures}
     return found
+
+
+def default(data, work):
+    return {model: compared(data, work, model, n=100) for model in STABLE}
 
 
 def sem(data, work, n=100):
