@@ -4,7 +4,6 @@ usage: python benchmarks/rewording.py DATA_FOLDER PART [PART ...]
 
 sst2      DistilBERT, on SST-2's test rows.
 sms       The tutorial's spam filter, on its test rows.
-hardened  The same filter after `harden`, on a few of them.
 reach     On how many German and Spanish test rows `synonyms` has nothing to try.
 natural   Totals rewording-labels.tsv, in which a language model judged the successes that `sst2` and `sms` print.
           A success is natural only if the whole text is as grammatical and idiomatic as before, and says the same.
@@ -75,13 +74,6 @@ def sms(data):
     return attacked(model, spam)
 
 
-def hardened(data):
-    model, train, spam = spam_filter(data)
-    with tempfile.TemporaryDirectory() as folder:
-        textspar.harden(model, train, only_label="spam", out=Path(folder, "model"), progress=False)
-        return attacked(textspar.load(Path(folder, "model"), allow_pickle=True), spam[:20])
-
-
 def reach(data):
     """`valid` counts the rows on which some candidate also passes the validity check."""
     helpers, source, found = Helpers(), MaskedSynonyms(), {}
@@ -114,6 +106,6 @@ def natural(_):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (sst2, sms, hardened, reach, natural)}
+    parts = {each.__name__: each for each in (sst2, sms, reach, natural)}
     for part in sys.argv[2:]:
         save("rewording", part, parts[part](Path(sys.argv[1]).absolute()))
