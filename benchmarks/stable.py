@@ -5,7 +5,7 @@ usage: python benchmarks/stable.py DATA_FOLDER WORK_FOLDER [PART ...]
 Models and audits are kept in WORK_FOLDER, so a second run trains nothing. The parts:
 
 minilm   MiniLM with `restore`, `stable` and `weak-spots`, with three seeds, on test rows.
-default  TF-IDF and MiniLM with the default defense, and with `stable`, on validation rows.
+default  TF-IDF and MiniLM without `stable` and with it, on validation rows.
 sem      The share of each table's swaps that `sem` undoes, and the accuracy that is then proven.
 """
 
@@ -27,7 +27,8 @@ from textspar.core.text import Text
 from textspar.engine.victim import Victim
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-STABLE = {"tfidf": ["restore", "stable"], "minilm": ["restore", "stable", "weak-spots:synonyms=0"]}
+STABLE = {"tfidf": ["restore", "stable"], "minilm": ["restore", "stable", "weak-spots"]}
+WITHOUT = {"tfidf": ["restore", "garble"], "minilm": ["restore", "weak-spots"]}
 SUITE = ["typos", "unicode", "disguises", "combined:without=rewording"]
 
 
@@ -73,7 +74,7 @@ def proven(data, folder, split, n, seed=0):
     return json.loads(kept.read_text())
 
 
-def minilm(data, work, proven_rows=400, attacked_rows=60):
+def minilm(data, work, proven_rows=400, attacked_rows=50):
     """Each seed draws its own rows."""
     folders = {seed: trained(data, work, "minilm", "stable", STABLE["minilm"], seed) for seed in range(3)}
     seeds = {f"seed {seed}": proven(data, folder, "test", proven_rows, seed) for seed, folder in folders.items()}
@@ -86,7 +87,7 @@ def minilm(data, work, proven_rows=400, attacked_rows=60):
 
 def compared(data, work, model, n):
     found = {}
-    for name, defenses in (("default", None), ("stable", STABLE[model])):
+    for name, defenses in (("default", WITHOUT[model]), ("stable", STABLE[model])):
         folder = trained(data, work, model, name, defenses)
         figures = audited(folder, data / "sst2/validation.csv.gz", n)
         found[name] = {"clean": accuracy(folder, rows(data, "sst2/validation")), **figures}
