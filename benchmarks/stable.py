@@ -28,7 +28,6 @@ from textspar.engine.victim import Victim
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 STABLE = {"tfidf": ["restore", "stable"], "minilm": ["restore", "stable", "weak-spots"]}
-WITHOUT = {"tfidf": ["restore", "garble"], "minilm": ["restore", "weak-spots"]}
 SUITE = ["typos", "unicode", "disguises", "combined:without=rewording"]
 
 
@@ -87,7 +86,7 @@ def minilm(data, work, proven_rows=400, attacked_rows=50):
 
 def compared(data, work, model, n):
     found = {}
-    for name, defenses in (("default", WITHOUT[model]), ("stable", STABLE[model])):
+    for name, defenses in (("default", None), ("stable", STABLE[model])):
         folder = trained(data, work, model, name, defenses)
         figures = audited(folder, data / "sst2/validation.csv.gz", n)
         found[name] = {"clean": accuracy(folder, rows(data, "sst2/validation")), **figures}

@@ -33,7 +33,7 @@ def harden(
             "--defense",
             metavar="NAME",
             help="name or name:key=value,... Repeat for several. Default: restore, and weak-spots or for scikit-learn "
-            "garble; also stable for a new transformer on plain English.",
+            "garble.",
         ),
     ] = None,
     as_json: Json = False,

@@ -61,7 +61,7 @@ def harden(
             pipeline: the object, a pickle or `file.py:name`. A copy of it is refitted; yours stays as it is.
             For any other model that `load` opens, the layers are saved alone: see its `layers`.
         data: The training rows, in any form that `audit` reads.
-        defenses: Names such as "wladl:p1=0.5", or `Defense` objects. The default suits the model and the data.
+        defenses: Names such as "wladl:p1=0.5", or `Defense` objects. Default: restore and weak-spots.
         out: The model folder to write.
 
     Returns:

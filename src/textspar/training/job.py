@@ -31,7 +31,6 @@ from textspar.settings.data import DataOptions, LabelMap
 from textspar.settings.model import GivenThresholds
 from textspar.settings.training import TrainSettings
 from textspar.training.corpus import Row
-from textspar.training.defaults import default_defenses
 from textspar.training.defenses import registry
 from textspar.training.defenses.base import Defense, Learner
 from textspar.training.estimators import EstimatorLearner
@@ -224,9 +223,12 @@ def _start(model: Any, allow_pickle: bool) -> tuple[str, ModelDescription, Any]:
     return name, folder.describe(name), None
 
 
-def _choose(named: Sequence[Defense], default: Sequence[str], learner: Learner, has_data: bool) -> list[Defense]:
+def _choose(named: Sequence[Defense], learner: Learner, has_data: bool, is_filter: bool) -> list[Defense]:
     """Copies, since training leaves its state on them. Where nothing can be trained, the default is its layers."""
-    chosen = copy.deepcopy(list(named) or registry.resolve(default))
+    default = registry.ESTIMATOR_DEFAULT if learner.network is None else registry.DEFAULT
+    chosen = copy.deepcopy(
+        list(named) or registry.resolve(registry.FILTER_DEFAULT if is_filter and has_data else default)
+    )
     if not named and (learner.frozen or not has_data):
         chosen = [defense for defense in chosen if not defense.needs_training]
     for defense in chosen:
@@ -258,9 +260,7 @@ def plan(
         opening: Any = {key: getattr(settings, key) for key in _OPENING}
         learner = UntrainableLearner(start, opening, rows.validation[0].input if rows.validation else "some text")
     only_label = settings.only_label or base.get("only_label")
-    is_filter = only_label is not None and data is not None
-    default = () if built else default_defenses(learner, rows.training, found.language, is_filter)
-    chosen = _choose(built, default, learner, data is not None)
+    chosen = _choose(built, learner, data is not None, only_label is not None)
     warnings: list[Notice] = []
     if keep and all(defense.needs_training for defense in chosen):
         warnings.append({"code": "keep-unused", "message": "--keep changed nothing: this run adds no layer."})

@@ -40,7 +40,6 @@ _KINDS: tuple[type[Defense], ...] = (
 )  # fmt: skip
 DEFENSES: dict[str, Callable[..., Defense]] = {kind.name: kind for kind in _KINDS}
 DEFAULT = ("restore", "weak-spots")  # chosen by studies/cpu/defense-search.toml
-STABLE_DEFAULT = ("restore", "stable", "weak-spots")  # chosen by benchmarks/stable.py
 ESTIMATOR_DEFAULT = ("restore", "garble")  # without gradients, words are garbled at random
 FILTER_DEFAULT = ("restore", "backstop")  # with --only-label
 _REPLACED = {"spar": "weak-spots", "spelling": "restore", "windows": "backstop, with --only-label,"}

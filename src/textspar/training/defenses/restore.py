@@ -24,7 +24,6 @@ _HARM = 0.005  # the share of honest words that may change
 _FEWEST_HELD, _MOST_HELD = 2_000, 30_000  # words
 _MOST_PAIRS, _MOST_CHUNKS = 50_000, 60_000
 _MIXED_CASE = regex.compile(r"\p{Ll}\p{Lu}|\p{Lu}{2}\p{Ll}")
-RARE_SHARE = 0.4  # of the rows, below which one class of two is taken for a filter's
 WORDFREQ_CREDIT = "The word list is adapted from wordfreq, by Robyn Speer, and is under CC BY-SA 4.0."
 
 
@@ -94,7 +93,7 @@ def _rare_class(corpus: Corpus) -> int | None:
         return corpus.guarded
     counts = Counter(row.label for row in corpus.rows if not row.adversarial)
     rarer = 0 if counts[0] < counts[1] else 1
-    return rarer if counts.keys() == {0, 1} and counts[rarer] < RARE_SHARE * counts.total() else None
+    return rarer if counts.keys() == {0, 1} and counts[rarer] < 0.4 * counts.total() else None
 
 
 def _held_out(corpus: Corpus) -> list[Input]:

@@ -50,7 +50,7 @@ class StableDefense(LayerDefense):
             corpus.warn("missing-resource", f"stable knows only the words of the training texts. {missing}")
         own = privacy.storable_counts(corpus.originals, lambda text: WORD.findall(text.lower())).words
         kept = {stable_key(word): word.lower() for phrase in corpus.keep for word in WORD.findall(phrase)}
-        shares, spellings = _frequencies(own, dict(islice(general_costs(language).items(), self.words)), kept)
+        shares, spellings = _frequencies(own, dict(islice(_general_costs(language).items(), self.words)), kept)
         words = sorted(shares, key=lambda key: (-shares[key], key))
         require(bool(words), "stable has no words to read with: too few training rows share any.")
 
@@ -96,7 +96,7 @@ class StableDefense(LayerDefense):
         return row._replace(input=text.with_edits(edits).input)
 
 
-def general_costs(language: Language) -> Mapping[str, float]:
+def _general_costs(language: Language) -> Mapping[str, float]:
     """Of the language's words, the commonest first."""
     if language is not ENGLISH:
         return language.costs
