@@ -76,6 +76,18 @@ def test_honest_words_and_ruled_lines_are_not_read_as_guilty(layer, written):
     assert score(layer, written) == 0
 
 
+def test_a_word_is_found_anywhere_in_a_long_row_of_letters(layer):
+    for before in range(100):
+        assert score(layer, "x " * before + "p r i z e" + " x" * 100) >= WEIGHTS["prize"] - CALM - 1e-9
+
+
+def test_a_long_row_of_letters_is_searched_about_twice_over(layer, monkeypatch):
+    searched, row = [], "o k " * 1000
+    monkeypatch.setattr(layer.words.matcher, "within", lambda written, edits: searched.append(written) or ())
+    score(layer, row)
+    assert len(row) <= sum(map(len, searched)) <= 3 * len(row)
+
+
 def test_words_are_found_in_a_script_without_spaces(layer):
     assert (
         score(layer, "今天免费送货")

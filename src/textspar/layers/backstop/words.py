@@ -112,17 +112,19 @@ class Words:
 
     def together(self, apart: list[Word]) -> list[Word]:
         """With neighbours as one word where that gives the higher score."""
-        found, taken = [], 0
+        found, taken, searched = [], 0, 0
         for at in [at for at in range(len(apart) - 1) if apart[at].doubt or apart[at + 1].doubt]:
             if at < taken:
                 continue
-            for length in (_spelt_out(apart, at), 2) if apart[at].is_letter else (2,):
+            for length in (_spelt_out(apart, at), 2) if apart[at].is_letter and at >= searched else (2,):
                 parts = apart[at : at + length]
                 joined = self._joined(parts) if parts else None
                 if joined and joined.score and joined.score > sum(part.score for part in parts):
                     found += [*apart[taken:at], joined]
                     taken = at + len(parts)
                     break
+                if length > _LONGEST_WORD:  # a long row of letters is searched in stretches that overlap by half
+                    searched = at + length // 2
         return found + apart[taken:]
 
     def doubt(self, term: str) -> float:
