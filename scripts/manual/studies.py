@@ -73,7 +73,7 @@ def figures(study, attacks, **narrowed):
             _, word = tests.get((place, name), (None, ""))
             row.append(
                 tables.spread(each["attacks"].get(name, {}).get("accuracy_under_attack") for each in cells)
-                + (" △" if word.startswith("better within") else MARKS.get(word, ""))
+                + MARKS.get(word, "")
                 + beside(published.get("accuracy_under_attack", {}).get(attack) if name else None)
             )
         rows.append(row)
