@@ -80,10 +80,17 @@ def test_restore_goes_inside_and_stays_there():
     assert read(LAYER, "gr3@t won derful! greatform") == "_ _ _! _"
 
 
-@pytest.mark.parametrize("written", ["grēat", "g.r.e.a.t", "gre.at", "greaaaat", "g r e a t", "𝐠𝐫𝐞𝐚𝐭", "gre at"])
+@pytest.mark.parametrize(
+    "written", ["grēat", "g.r.e.a.t", "gre.at", "greaaaat", "g r e a t", "𝐠𝐫𝐞𝐚𝐭", "gre at", "𝐠𝐫𝐞 𝐚𝐭", "g̲r̲e a̲t"]
+)
 def test_a_disguise_is_read_whatever_stands_beside_it(written):
     (both,) = in_order([Restorer(), LAYER])
     assert read(both, f"bad {written} from") == "bad great from"
+
+
+def test_listed_words_with_marks_are_not_joined_without_them():
+    (both,) = in_order([Restorer(), Stable("más a masa", {}, LETTERS, KEYBOARD)])
+    assert read(both, "más a") == "más a"
 
 
 def test_kept_words_stay():

@@ -155,22 +155,29 @@ class Stable(WordwiseLayer):
 
     def _joined(self, first: str, second: str) -> float:
         """The rank of two runs of letters together, if that is a commoner word than one of them; else infinity."""
+        plain = self._unstyled(first), self._unstyled(second)
+        return min(self._together(*pair) for pair in {(first, second), plain})
+
+    def _together(self, first: str, second: str) -> float:
         if not (first.isalpha() and second.isalpha()):
             return inf
         keys = stable_key(first), stable_key(second)
         whole = self._ranks.get(keys[0] + keys[1], inf)
         return whole if any(self._ranks.get(key, inf) > whole for key in keys) else inf
 
-    def _starts_a_word(self, key: str) -> bool:
-        at = bisect_right(self._sorted, key)
-        return at < len(self._sorted) and self._sorted[at].startswith(key)
+    def _starts_a_word(self, written: str) -> bool:
+        for key in map(stable_key, {written, self._unstyled(written)}):
+            at = bisect_right(self._sorted, key)
+            if at < len(self._sorted) and self._sorted[at].startswith(key):
+                return True
+        return False
 
     def _tied(self, text: Text, options: Options) -> dict[int, set[str]]:
         """At each position: those of the original word and its options that may join a neighbour."""
         tied = defaultdict[int, set[str]](set)
         for at in range(len(text) - 1) if self.reader else ():
             firsts, seconds = ([text.words[each], *options.get(each, ())] for each in (at, at + 1))
-            for pair in product([word for word in firsts if self._starts_a_word(stable_key(word))], seconds):
+            for pair in product(filter(self._starts_a_word, firsts), seconds):
                 if self._joined(*pair) < inf:
                     tied[at].add(pair[0])
                     tied[at + 1].add(pair[1])
@@ -203,13 +210,17 @@ class Stable(WordwiseLayer):
 
     def _undisguised(self, key: str) -> str | None:
         """The listed word, if any, that is left without styles, marks, gaps between the letters, and stretching."""
-        if not key.isascii():
-            look = self._restorer.reader.channel.look
-            parts = unicodedata.normalize("NFKD", "".join([look(each).plain for each in key]))
-            key = stable_key("".join([each for each in parts if not unicodedata.combining(each)]))
-        key = _GAP.sub("", key)
+        key = _GAP.sub("", stable_key(self._unstyled(key)))
         forms = (key, _STRETCHED.sub(r"\1", key), _STRETCHED.sub(r"\1\1", key))
         return min((form for form in forms if form in self._ranks), key=self._ranks.__getitem__, default=None)
+
+    def _unstyled(self, written: str) -> str:
+        """Without styles and marks, unless it is a listed word with them."""
+        if written.isascii() or stable_key(written) in self._ranks:
+            return written
+        look = self._restorer.reader.channel.look
+        parts = unicodedata.normalize("NFKD", "".join([look(each).plain for each in written]))
+        return "".join([each for each in parts if not unicodedata.combining(each)])
 
     def _word(self, match: Any) -> str:
         word: str = match[0]
